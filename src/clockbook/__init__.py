@@ -1,0 +1,1 @@
+"""Audit and build DNA-methylation age clocks."""

@@ -1,0 +1,1 @@
+"""Clocks on methylation arrays: the published ones, their audit, and new ones."""

@@ -1,0 +1,1 @@
+"""What each notebook asks of a study, and the sentences that report the answer."""

@@ -1,0 +1,1 @@
+"""The built-in studies: simulators, and downloads of the real data."""

@@ -1,0 +1,1 @@
+"""Effect sizes, folds and permutation nulls, for arrays and reads alike."""

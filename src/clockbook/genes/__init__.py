@@ -1,0 +1,1 @@
+"""Nearest genes and the enrichment of gene sets."""

@@ -1,0 +1,1 @@
+"""Files in, labelled tables out: the only code that knows file formats."""

@@ -1,0 +1,1 @@
+"""Bisulfite reads: heterogeneity scores, windows, and the clocks built on them."""
