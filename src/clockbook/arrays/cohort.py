@@ -1,0 +1,171 @@
+"""The array samples of a study, with their betas left on disk until they are asked for."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+
+import numpy as np
+import pandas as pd
+
+from clockbook.arrays.roles import SHARES, assign_roles, complete_roles
+from clockbook.cache import fingerprint
+from clockbook.errors import InputError, Unsupported
+from clockbook.readers.samples import match_samples, read_samples
+from clockbook.readers.store import BetaStore, open_betas
+from clockbook.study import ArraySource, Study
+
+BLOCK_VALUES = 16_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    """Samples from one or more beta matrices.
+
+    Attributes
+    ----------
+    samples
+        One row per sample: ``age``, ``group``, ``case``, ``cohort``, ``source``, ``panel``,
+        ``simulated``, ``matrix_id``, ``split``, a boolean per role and, where known, ``sex``,
+        ``batch``, ``donor``, ``smoking`` and ``cell_*`` fractions.
+    stores
+        The beta matrix of each source.
+    notes
+        What was converted, left out or decided while reading, as sentences.
+    """
+
+    samples: pd.DataFrame
+    stores: Mapping[str, BetaStore]
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    @cached_property
+    def cpgs(self) -> pd.Index:
+        """The CpGs that every source has."""
+        each = [store.cpgs for store in self.stores.values()] or [pd.Index([], dtype="str")]
+        return reduce(lambda shared, cpgs: shared.intersection(cpgs, sort=False), each)
+
+    @property
+    def split(self) -> bool:
+        """Whether training and test samples come from a seeded split of one source."""
+        return bool(self.samples["split"].any())
+
+    @property
+    def simulated(self) -> bool:
+        """Whether any sample is simulated."""
+        return bool(self.samples["simulated"].any())
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A digest of the samples and their betas."""
+        return fingerprint((self.samples.to_csv(), self.stores))
+
+    def betas(self, cpgs: Iterable[str]) -> pd.DataFrame:
+        """Read samples by ``cpgs``, as float32, with NaN where a source lacks a CpG."""
+        cpgs = cpgs if isinstance(cpgs, pd.Index) else pd.Index(list(cpgs), dtype="str")
+        # CpG-major like the stores, so that each CpG's values lie together.
+        values = np.empty((len(cpgs), len(self)), dtype=np.float32)
+        for source, store in self.stores.items():
+            rows = (self.samples["source"] == source).to_numpy()
+            stored = store.select(cpgs[store.cpgs.get_indexer(cpgs) >= 0].unique())
+            own = stored.reindex(index=self.samples["matrix_id"][rows], columns=cpgs).to_numpy().T
+            values[:, slice(None) if rows.all() else rows] = own
+        return pd.DataFrame(values.T, index=self.samples.index, columns=cpgs, copy=False)
+
+    def blocks(self) -> Iterator[pd.DataFrame]:
+        """Read all shared CpGs, a few thousand at a time."""
+        n_stored = sum(len(store.samples) for store in self.stores.values())
+        size = max(BLOCK_VALUES // max(n_stored, 1), 1)
+        for start in range(0, len(self.cpgs), size):
+            yield self.betas(self.cpgs[start : start + size])
+
+    def subset(self, keep: pd.Series | pd.Index | np.ndarray) -> "Cohort":
+        """Keep the samples picked by a boolean mask or by ID, and the columns they have values in."""
+        samples = self.samples.loc[keep]
+        if len(samples):
+            samples = samples.dropna(axis="columns", how="all")
+        sources = set(samples["source"])
+        stores = {source: store for source, store in self.stores.items() if source in sources}
+        return replace(self, samples=samples, stores=stores)
+
+    def with_role(self, role: str) -> "Cohort":
+        """Keep the samples that have a role."""
+        return self.subset(self.samples[role])
+
+    def panels(self) -> dict[str, "Cohort"]:
+        """Divide into panels: the sets of sources that are trained and tested together."""
+        panel = self.samples["panel"]
+        return {name: self.subset(panel == name) for name in panel.unique()}
+
+
+def load_cohort(study: Study) -> Cohort:
+    """Read every array source of a study, match samples by ID and give them their roles."""
+    if not study.arrays:
+        raise Unsupported("It needs array data: a beta matrix and a sample sheet.")
+    sources = [_load_source(source) for source in study.arrays]
+    samples = _stack([source.samples for source in sources])
+    notes = [note for source in sources for note in source.notes]
+    assigned = []
+    for panel, members in samples.groupby("panel", sort=False):
+        roles = complete_roles({s.name: s.roles for s in study.arrays if s.panel == panel})
+        assigned.append(assign_roles(members, roles, seed=study.seed))
+        notes += _split_notes(roles, study.seed)
+    stores = {name: store for source in sources for name, store in source.stores.items()}
+    return Cohort(samples.join(pd.concat(assigned)), stores, tuple(notes))
+
+
+def _load_source(source: ArraySource) -> Cohort:
+    assert source.betas is not None, "open_study downloads GEO series"
+    sheet_path = source.samples or source.betas
+    sheet = read_samples(sheet_path, columns=source.columns, control=source.control)
+    store = open_betas(source.betas, scale=source.scale)
+    matched = match_samples(sheet.table.index, store.samples).dropna()
+    if matched.empty:
+        raise InputError(
+            f"No sample of {sheet_path} is in {source.betas}: the sheet has IDs like "
+            f"{sheet.table.index[0]!r} and the matrix {store.samples[0]!r}. Use the same IDs in both."
+        )
+    samples = sheet.table.loc[matched.index].drop(columns="file", errors="ignore")
+    samples = samples.assign(
+        cohort=samples["cohort"].fillna(source.name) if "cohort" in samples else source.name,
+        source=source.name,
+        panel=source.panel,
+        simulated=source.simulated,
+        matrix_id=matched,
+    )
+    notes = [
+        *sheet.notes,
+        *store.notes,
+        *_left_out(sheet.table.index.difference(matched.index), "no betas"),
+        *_left_out(store.samples.difference(pd.Index(matched)), "no usable row in the sheet"),
+    ]
+    # In order of ID, so that no result depends on the order of rows in a file.
+    return Cohort(
+        samples.sort_index(), {source.name: store}, tuple(f"{source.name}: {n}" for n in notes)
+    )
+
+
+def _left_out(ids: pd.Index, reason: str) -> list[str]:
+    return [f"Left out for having {reason} ({len(ids):,}): {', '.join(ids)}."] if len(ids) else []
+
+
+def _stack(tables: list[pd.DataFrame]) -> pd.DataFrame:
+    """Stack sources, putting the source's name before IDs and batches that two of them use."""
+    samples = pd.concat(tables).rename_axis("sample").reset_index()
+    for column in {"sample", "batch"} & set(samples):
+        shared = samples.groupby(column)["source"].transform("nunique") > 1
+        if shared.any():
+            samples[column] = samples[column].mask(
+                shared, samples["source"] + "/" + samples[column]
+            )
+    return samples.set_index("sample")
+
+
+def _split_notes(roles: Mapping[str, set[str]], seed: int) -> Iterator[str]:
+    for source, own in roles.items():
+        shares = {part: share for part, share in SHARES.items() if part in own}
+        if len(shares) > 1:
+            total = sum(shares.values())
+            parts = ", ".join(f"{part} {share / total:.0%}" for part, share in shares.items())
+            yield f"{source}: Donors were split at random with seed {seed}: {parts}."

@@ -1,0 +1,69 @@
+"""Plain text and tables as HTML that a notebook and the book both show as typed."""
+
+import base64
+import html
+import numbers
+
+import pandas as pd
+
+from clockbook.chapters.phrases import number
+
+# MathJax, which JupyterLab runs over every output, skips elements of these classes.
+NO_MATHS = "tex2jax_ignore mathjax_ignore"
+MISSING = "–"
+
+
+def paragraph(text: str, *, kind: str, label: str = "") -> str:
+    """Set text as a paragraph of the CSS class ``clockbook-<kind>``, after a bold label."""
+    lead = f"<strong>{html.escape(label)}</strong> " if label else ""
+    return f'<p class="clockbook-{kind} {NO_MATHS}">{lead}{html.escape(text)}</p>'
+
+
+def cell_text(column: pd.Series) -> pd.Series:
+    """Write a column's values with about three significant digits, aligned on the point."""
+    if pd.api.types.is_float_dtype(column):
+        sizes = column.abs().dropna()
+        whole = bool((sizes % 1 == 0).all()) and sizes.max() > 1
+        digits = 0 if whole or sizes.median() >= 100 else 1 if sizes.median() >= 10 else 2
+        if sizes.max() < 0.1:
+            digits = 3
+        is_probability = sizes.between(0, 0.001, inclusive="neither").any() and (
+            column.dropna().between(0, 1).all()
+        )
+        if is_probability or 0 < sizes.max() < 0.01:
+            return column.map(lambda value: MISSING if pd.isna(value) else f"{value:.2g}")
+        return column.map(lambda value: MISSING if pd.isna(value) else number(value, digits))
+    return column.astype(object).map(_value_text)
+
+
+def _value_text(value: object) -> str:
+    if pd.isna(value) is True:
+        return MISSING
+    if pd.api.types.is_bool(value):
+        return "yes" if value else "no"
+    if isinstance(value, numbers.Real):
+        return number(float(value), 0 if isinstance(value, numbers.Integral) else 2)
+    return str(value)
+
+
+def table(text: pd.DataFrame, *, numeric: list[bool]) -> str:
+    """Set a frame of strings as a table that scrolls; the book's script makes it sort."""
+    styles = [' class="number"' if is_number else "" for is_number in numeric]
+
+    def row(cells: list[str], tag: str) -> str:
+        pairs = zip(styles, cells, strict=True)
+        return f"<tr>{''.join(f'<{tag}{s}>{html.escape(c)}</{tag}>' for s, c in pairs)}</tr>"
+
+    head = row([str(heading) for heading in text.columns], "th")
+    body = "\n".join(row(list(cells), "td") for cells in text.itertuples(index=False))
+    return (
+        f'<div class="clockbook-table {NO_MATHS}" tabindex="0">'
+        f"<table><thead>{head}</thead><tbody>{body}</tbody></table></div>"
+    )
+
+
+def download_link(csv: str, filename: str) -> str:
+    """Link to a CSV held in the link itself, so that it travels with the page."""
+    address = "data:text/csv;base64," + base64.b64encode(csv.encode()).decode()
+    name = html.escape(filename)
+    return f'<p class="clockbook-download"><a download="{name}" href="{address}">{name}</a></p>'

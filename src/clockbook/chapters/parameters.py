@@ -1,0 +1,7 @@
+"""The base of every chapter's parameters."""
+
+from clockbook.settings import Settings
+
+
+class ChapterParameters(Settings):
+    """A chapter's own settings. Its notebook's parameters cell repeats the defaults."""

@@ -1,0 +1,67 @@
+"""Run independent tasks on this machine's cores, or on a Dask cluster.
+
+The settings travel in the environment, which is how they reach each chapter's kernel.
+"""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+from clockbook.errors import InputError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+WORKERS_VARIABLE = "CLOCKBOOK_WORKERS"
+SCHEDULER_VARIABLE = "CLOCKBOOK_SCHEDULER"
+CONNECT_SECONDS = 10
+
+
+def n_workers() -> int:
+    """Count the cores to use: ``$CLOCKBOOK_WORKERS``, or else all that this process may use."""
+    if (setting := os.environ.get(WORKERS_VARIABLE, "")).isdecimal():
+        return max(int(setting), 1)
+
+    from joblib import cpu_count
+
+    return cpu_count()
+
+
+def map_tasks(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """Apply ``function`` to each item and return the results in the items' order.
+
+    Tasks run in threads, so they should spend their time in compiled code. With
+    ``$CLOCKBOOK_SCHEDULER`` set they run on that Dask cluster, and a lost worker's tasks are
+    run again by the others.
+    """
+    from joblib import Parallel, delayed
+
+    with _backend(os.environ.get(SCHEDULER_VARIABLE)):
+        return Parallel()(delayed(function)(item) for item in items)
+
+
+def check_scheduler(address: str) -> None:
+    """Fail now, with the reason, if tasks could not be sent to ``address``."""
+    with _backend(address):
+        pass
+
+
+@contextmanager
+def _backend(address: str | None) -> Iterator[None]:
+    from joblib import parallel_config
+
+    if not address:
+        with parallel_config(backend="threading", n_jobs=n_workers()):
+            yield
+        return
+    try:
+        from distributed import Client
+
+        client = Client(address, timeout=CONNECT_SECONDS)
+    except ImportError:
+        raise InputError('A scheduler needs Dask: run pip install ".[cluster]".') from None
+    except (OSError, ValueError):
+        raise InputError(f"No Dask scheduler answers at {address}. Check the address.") from None
+    with client, parallel_config(backend="dask", n_jobs=-1):
+        yield

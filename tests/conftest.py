@@ -1,0 +1,43 @@
+import os
+import tarfile
+from pathlib import Path
+
+import pytest
+
+SHARED = Path(__file__).parents[2] / "shared" / "data"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_cache(tmp_path_factory):
+    """Keep tests out of the user's cache and downloads."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CLOCKBOOK_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("CLOCKBOOK_DATA", str(tmp_path_factory.mktemp("data")))
+        patch.delenv("CLOCKBOOK_SCHEDULER", raising=False)
+        yield
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of real data and expected values, which is not part of the repository."""
+    if not SHARED.is_dir():
+        pytest.skip("needs the reference data in ../shared/data")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def downloads(shared):
+    """The files of the `papers` study, in the place where clockbook looks for them."""
+    folder = Path(os.environ["CLOCKBOOK_DATA"])
+    with tarfile.open(shared / "downloads.tar.gz") as archive:
+        archive.extractall(folder, filter="data")
+    return folder
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    """With the reference data at hand, CI lets no test skip."""
+    report = yield
+    if report.skipped and os.environ.get("CLOCKBOOK_NO_SKIPS"):
+        report.outcome, report.longrepr = "failed", f"Skipped: {report.longrepr}"
+    return report
