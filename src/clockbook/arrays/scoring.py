@@ -1,0 +1,162 @@
+"""Score samples with a clock, filling the few betas that they lack and refusing when many."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from clockbook.arrays.clock import MAX_MISSING_WEIGHT, LinearClock
+from clockbook.arrays.normalisation import dunedinpace_threshold, quantile_normalise
+from clockbook.arrays.references import dunedinpace_background
+
+MIN_PROBES_FOR_Z_SCORE = 100_000
+"""A sample's mean and SD over a chosen panel of probes are not those over its array."""
+
+
+@dataclass(frozen=True)
+class Score:
+    """One clock's scores, with an account of what was missing.
+
+    Attributes
+    ----------
+    values
+        Score by sample; NaN for a sample that lacks too much.
+    n_missing, missing_weight
+        By sample, how many of the clock's CpGs it lacks, and their share of absolute weight.
+    n_absent
+        How many of the clock's CpGs no sample has.
+    refusals
+        For each sample without a score, the reason, as a clause.
+    """
+
+    clock: LinearClock
+    values: pd.Series
+    n_missing: pd.Series
+    missing_weight: pd.Series
+    n_absent: int
+    refusals: pd.Series
+
+    @property
+    def refusal(self) -> str:
+        """Why the most complete sample has no score, if none has one; otherwise empty."""
+        if self.values.notna().any():
+            return ""
+        if self.refusals.empty:
+            return "there are no samples"
+        return str(self.refusals.iloc[int(self.missing_weight.to_numpy().argmin())])
+
+
+def needed_cpgs(clocks: Iterable[LinearClock]) -> pd.Index:
+    """List the probes that scoring looks up: the clocks' own, and DunedinPACE's background."""
+    cpgs = pd.Index([], dtype="str")
+    for clock in clocks:
+        normalised = clock.normalisation == "dunedinpace"
+        cpgs = cpgs.append(dunedinpace_background().index if normalised else clock.cpgs)
+    return cpgs.unique()
+
+
+def sample_moments(blocks: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    """Find each sample's `n`, `mean` and `sd` over an array that arrives in blocks of CpGs."""
+    sums = []
+    for block in blocks:
+        values = block.to_numpy(dtype=float)
+        powers = [~np.isnan(values), values, values**2]
+        sums.append(pd.DataFrame(np.nansum(powers, axis=2).T, index=block.index))
+    n, total, squares = (column for _, column in sum(sums[1:], sums[0]).items())
+    sd = ((squares - total**2 / n) / (n - 1)) ** 0.5
+    return pd.DataFrame({"n": n, "mean": total / n, "sd": sd})
+
+
+def column_blocks(betas: pd.DataFrame, *, n_values: int = 2_000_000) -> Iterable[pd.DataFrame]:
+    """Cut a matrix into blocks of CpGs that hold about `n_values` betas each."""
+    step = max(1, n_values // max(1, len(betas)))
+    return (betas.iloc[:, start : start + step] for start in range(0, betas.shape[1], step))
+
+
+def score(clock: LinearClock, betas: pd.DataFrame, *, moments: pd.DataFrame | None = None) -> Score:
+    """Score every sample that has enough of a clock's probes.
+
+    Parameters
+    ----------
+    clock
+        The clock.
+    betas
+        Samples by CpGs, NaN where missing. It is not changed.
+    moments
+        From `sample_moments`, for a z-scored clock when `betas` is not the whole array.
+    """
+    values = betas.reindex(columns=clock.cpgs).to_numpy(dtype=float)
+    missing = np.isnan(values)
+    if clock.normalisation == "dunedinpace":
+        refusals, values = _normalise_dunedinpace(clock, betas, missing)
+    else:
+        refusals, values = _fill(clock, values, missing)
+    if clock.normalisation == "z-score":
+        moments = sample_moments(column_blocks(betas)) if moments is None else moments
+        refusals, values = _standardise(values, moments.loc[betas.index], refusals)
+
+    refused = refusals != ""
+    return Score(
+        clock=clock,
+        values=pd.Series(
+            np.where(refused, np.nan, clock.apply(values)), betas.index, name=clock.name
+        ),
+        n_missing=pd.Series(missing.sum(axis=1), betas.index),
+        missing_weight=pd.Series(clock.missing_weight(missing), betas.index),
+        n_absent=int(missing.all(axis=0).sum()),
+        refusals=pd.Series(refusals, betas.index, dtype="str")[refused],
+    )
+
+
+def _fill(
+    clock: LinearClock, values: np.ndarray, missing: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Fill from the clock's means, or the other samples where it has none. Never with zero."""
+    refusals = np.full(len(values), "", dtype=object)
+    fill = clock.means.fillna(pd.DataFrame(values, columns=clock.cpgs).mean())
+    fill = fill.mask(clock.weights == 0, 0.0)
+    if len(unknown := fill.index[fill.isna()]):
+        refusals[:] = (
+            f"{len(unknown):,} of its CpGs, such as {unknown[0]}, are absent and have no "
+            "reference value to stand in"
+        )
+    shares = clock.missing_weight(missing)
+    for row in np.flatnonzero(shares > MAX_MISSING_WEIGHT):
+        refusals[row] = (
+            f"{missing[row].sum():,} of its {len(clock.cpgs):,} CpGs are missing, which carry "
+            f"{shares[row]:.1%} of its weight (at most {MAX_MISSING_WEIGHT:.0%} may be filled)"
+        )
+    return refusals, np.where(missing, fill, values)
+
+
+def _normalise_dunedinpace(
+    clock: LinearClock, betas: pd.DataFrame, missing: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Apply the rules of DunedinPACE's authors, which count probes and not weight."""
+    threshold = dunedinpace_threshold(betas)
+    background = betas.reindex(columns=dunedinpace_background().index)
+    refusals = np.full(len(betas), "", dtype=object)
+    for kind, lacks in (("background", background.isna().to_numpy()), ("model", missing)):
+        n_present, n_probes = (~lacks).sum(axis=1), lacks.shape[1]
+        for row in np.flatnonzero(n_present < threshold * n_probes):
+            refusals[row] = (
+                f"only {n_present[row]:,} of its {n_probes:,} {kind} probes are present "
+                f"(it needs {threshold:.0%})"
+            )
+    values = np.full(missing.shape, np.nan)
+    if (kept := refusals == "").any():
+        values[kept] = quantile_normalise(background[kept], clock.cpgs, threshold=threshold)
+    return refusals, values
+
+
+def _standardise(
+    values: np.ndarray, moments: pd.DataFrame, refusals: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    n, mean, sd = moments[["n", "mean", "sd"]].to_numpy().T
+    for row in np.flatnonzero((n < MIN_PROBES_FOR_Z_SCORE) & (refusals == "")):
+        refusals[row] = (
+            f"it standardises each sample over its whole array, and only {n[row]:,.0f} probes are "
+            f"present (it needs {MIN_PROBES_FOR_Z_SCORE:,})"
+        )
+    return refusals, (values - mean[:, None]) / np.where(sd > 0, sd, np.nan)[:, None]
