@@ -1,19 +1,224 @@
 """Small tables as people save them, and CSV that is safe to open in a spreadsheet."""
 
+import csv
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import IO
 
 import pandas as pd
 
+from clockbook.errors import InputError
+from clockbook.readers import containers
+from clockbook.readers.cells import (
+    FORMULA,
+    clean,
+    examples,
+    is_number,
+    name_key,
+    quote,
+    to_number,
+)
+from clockbook.readers.delimited import find_separator, split_rows
+from clockbook.readers.text import read_text
 
-def read_table(path: str | Path) -> pd.DataFrame:
-    """Read a small table as stripped strings; an empty cell is the empty string."""
-    table = pd.read_csv(
-        path, sep=None, engine="python", dtype=str, keep_default_na=False, encoding="utf-8-sig"
-    )
-    return table.apply(lambda column: column.str.strip())
+Row = tuple[int, list[str]]
+
+_HEADER_WITHIN = 100
+_THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
+_SECTION = re.compile(r"\[\w+\]")
+
+
+def read_table(
+    path: str | Path,
+    *,
+    expect: Iterable[str] | Callable[[str], object] = (),
+    comment: str | None = None,
+) -> pd.DataFrame:
+    """Read a small table as text.
+
+    The file may be delimited text, a workbook, Parquet or an R file. Title lines, empty rows
+    and empty unnamed columns are skipped. Of an Illumina sample sheet, ``[Data]`` is read.
+
+    Parameters
+    ----------
+    path
+        The file.
+    expect
+        Column names that the table may have, or a test for one. They tell the header from a
+        title, and the right sheet from the others. None of them has to be present.
+    comment
+        Skip lines of text that start with this.
+
+    Returns
+    -------
+    Stripped strings, ``""`` for an empty cell, indexed by line number. Columns are named as
+    typed; one without a name is ``Unnamed: 0``, counting from zero.
+    """
+    path = Path(path)
+    expected = expect if callable(expect) else _is_one_of(expect)
+    parts = {name: _tidy(rows) for name, rows in _read_parts(path, comment).items()}
+    parts = {name: rows for name, rows in parts.items() if rows}
+    if not parts:
+        raise InputError(f"{path} is empty. Save or export it again.")
+    headers = {name: _find_header(rows, expected) for name, rows in parts.items()}
+    best = max(score for score, _ in headers.values())
+    chosen = [name for name, (score, _) in headers.items() if score == best]
+    if best and len(chosen) > 1:
+        raise InputError(
+            f"{path} holds several tables that could be meant ({examples(chosen)}). "
+            "Save the right one as a file of its own."
+        )
+    return _to_frame(parts[chosen[0]][headers[chosen[0]][1] :], expected, path)
+
+
+def find_column(table: pd.DataFrame, names: Iterable[str]) -> str | None:
+    """Find the first of some names among the columns, whatever its case and punctuation."""
+    columns = {name_key(column): column for column in reversed(table.columns)}
+    return next((columns[key] for key in map(name_key, names) if key in columns), None)
+
+
+def to_numbers(column: pd.Series, path: str | Path) -> pd.Series:
+    """Turn a column from `read_table` into finite numbers, with NaN for "no value".
+
+    A decimal comma is understood. Anything else, and a comma that could equally separate
+    thousands, is an `InputError` that names the line and the value.
+    """
+
+    def refuse(cell: str, problem: str) -> InputError:
+        line = column.index[column == cell][0]
+        where = f"{path}, line {line}, column {quote(str(column.name))}"
+        return InputError(f"{where}: {quote(cell)} {problem}.")
+
+    numbers = {}
+    for cell in column.unique().tolist():
+        try:
+            numbers[cell] = to_number(cell)
+        except ValueError:
+            raise refuse(cell, "is not a number. Write one, or leave the cell empty") from None
+        if math.isinf(numbers[cell]):
+            raise refuse(cell, "is not finite. Write a number, or leave the cell empty")
+    commas = [cell for cell in numbers if "," in cell]
+    if commas and all(map(_THOUSANDS.fullmatch, commas)):
+        raise refuse(commas[0], "may have a decimal or a thousands comma. Use a point, or no mark")
+    return column.map(numbers).astype(float)
 
 
 def write_csv(frame: pd.DataFrame, target: str | Path | IO[str], *, index: bool = False) -> None:
-    """Write a table as CSV."""
-    frame.to_csv(target, index=index, lineterminator="\n")
+    """Write a table as CSV in which no text can run as a spreadsheet formula.
+
+    Such text gets a leading apostrophe, which `read_table` removes again.
+    """
+    safe = (frame.reset_index(allow_duplicates=True) if index else frame).copy(deep=False)
+    for position, dtype in enumerate(safe.dtypes):
+        if not pd.api.types.is_numeric_dtype(dtype):
+            safe.isetitem(position, safe.iloc[:, position].astype(object).map(_guard))
+    safe.rename(columns=_guard).to_csv(target, index=False, lineterminator="\n")
+
+
+def _guard(cell: object) -> object:
+    if not isinstance(cell, str):
+        return cell
+    cell = cell.replace("\r", "\n")  # A bare carriage return would start a row without quotes.
+    runs = FORMULA.match(cell) and cell not in ("+", "-") and not is_number(cell)
+    return f"'{cell}" if runs else cell
+
+
+def _is_one_of(names: Iterable[str]) -> Callable[[str], bool]:
+    keys = set(map(name_key, names))
+    return lambda name: name_key(name) in keys
+
+
+def _read_parts(path: Path, comment: str | None) -> dict[str, Iterable[Row]]:
+    match containers.file_format(path):
+        case "workbook":
+            sheets = containers.read_workbook(path)
+            return {name: enumerate(rows, 1) for name, rows in sheets.items()}
+        case "parquet":
+            with containers.parsing(path, "Parquet"):
+                return {"": _frame_rows(pd.read_parquet(path))}
+        case "r":
+            frames = containers.read_r_tables(path)
+            return {name: _frame_rows(frame) for name, frame in frames.items()}
+        case _:
+            return {"": _text_rows(path, comment)}
+
+
+def _frame_rows(frame: pd.DataFrame) -> Iterable[Row]:
+    frame = containers.with_index(frame)
+    rows = [frame.columns, *frame.itertuples(index=False)]
+    return enumerate(([containers.as_text(cell) for cell in row] for row in rows), 1)
+
+
+def _text_rows(path: Path, comment: str | None) -> list[Row]:
+    skipped = ("```", "sep=", *([comment] if comment else []))
+    lines = [
+        "\n" if line.startswith(skipped) else line + "\n" for line in read_text(path).split("\n")
+    ]
+    separator = find_separator([line for line in lines if line != "\n"][: 2 * _HEADER_WITHIN])
+    sentinel = "end"  # An open quote swallows this last line, along with the real ones.
+    try:
+        *rows, (line, last) = split_rows([*lines, sentinel], separator)
+    except csv.Error as error:
+        raise InputError(f"{path} is not a table ({error}). Check its quotes.") from error
+    if last != [sentinel]:
+        raise InputError(f"{path}, line {line}: a quote opens and never closes. Remove it.")
+    return rows
+
+
+def _tidy(rows: Iterable[Row]) -> list[Row]:
+    """Drop empty rows, and all but the data section of an Illumina sample sheet."""
+    cleaned = ((line, [clean(cell) for cell in row]) for line, row in rows)
+    kept = [(line, row) for line, row in cleaned if any(row)]
+    sections = [
+        position
+        for position, (_, row) in enumerate(kept)
+        if _SECTION.fullmatch(row[0]) and not any(row[1:])
+    ]
+    for start, end in zip(sections, [*sections[1:], len(kept)], strict=False):
+        if kept[start][1][0].lower() == "[data]":
+            return kept[start + 1 : end]
+    return kept
+
+
+def _find_header(rows: list[Row], expected: Callable[[str], object]) -> tuple[int, int]:
+    """Find the header: its count of expected names, and its position."""
+    top = [row for _, row in rows[:_HEADER_WITHIN]]
+    filled = [sum(map(bool, row)) for row in top]
+    usual = max(Counter(filled).items(), key=lambda item: item[::-1])[0]
+    # A title fills few cells. A header may lack one name, as R and pandas write it.
+    full = [count >= max(usual - 1, min(usual, 2)) or count > max(usual / 2, 2) for count in filled]
+    scores = [
+        sum(bool(expected(cell)) for cell in set(row) if cell) if is_full or usual == 2 else 0
+        for row, is_full in zip(top, full, strict=True)
+    ]
+    if usual == 2 and len(top[0]) == 2 and not top[0][0] and not any(scores):
+        return 0, 0
+    position = max(range(len(top)), key=lambda i: (scores[i], full[i], -i))
+    return scores[position], position
+
+
+def _to_frame(rows: list[Row], expected: Callable[[str], object], path: Path) -> pd.DataFrame:
+    (_, header), *body = rows
+    if body and all(len(row) == len(header) + 1 for _, row in body):
+        # One field more than the header is R's row name, unless it is a trailing separator.
+        header = ["", *header] if any(row[-1] for _, row in body) else header
+    body = [(line, row) for line, row in body if row != header]
+    for line, row in body:
+        if any(row[len(header) :]):
+            raise InputError(
+                f"{path}, line {line}: {len(row)} fields, but the header has {len(header)}. "
+                "Put quotes around any value that contains the separator."
+            )
+    columns: dict[str, list[str]] = {}
+    for position, name in enumerate(header):
+        cells = [row[position] if position < len(row) else "" for _, row in body]
+        if columns.get(name, cells) != cells:
+            if expected(name):
+                raise InputError(f"{path} has two columns named {quote(name)}. Rename one.")
+            name = f"{name} (column {position + 1})"
+        if name or any(cells):
+            columns[name or f"Unnamed: {position}"] = cells
+    return pd.DataFrame(columns, index=pd.Index([line for line, _ in body], name="line"), dtype=str)

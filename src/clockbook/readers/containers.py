@@ -1,0 +1,134 @@
+"""Tables inside binary files: workbooks, Parquet and R's own formats."""
+
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any, Literal
+
+import pandas as pd
+
+from clockbook.errors import InputError
+from clockbook.readers.text import first_bytes, open_binary
+
+Format = Literal["text", "workbook", "parquet", "r"]
+
+# Workbooks and R files cannot be streamed, so their size on disk is bounded.
+MAX_BYTES = {"workbook": 256 * 2**20, "r": 4 * 2**30}
+
+_FORMATS: dict[Format, tuple[bytes, ...]] = {
+    "workbook": (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"),
+    "parquet": (b"PAR1\x15",),
+    "r": (b"RDX2\n", b"RDX3\n", b"RDA2\n", b"RDA3\n", b"X\n\x00\x00", b"A\n2\n", b"A\n3\n"),
+}
+_REFUSED = {
+    (b"IDAT\x03",): "a raw IDAT file. Turn the IDAT files into betas with minfi or SeSAMe first",
+    (b"BAM\x01", b"CRAM\x03"): "a file of aligned reads, not a table",
+    (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"): (
+        "a Python pickle, which can run code when opened. Save it as Parquet or CSV"
+    ),
+    (b"\x89HDF", b"ARROW1", b"\x93NUMPY", b"%PDF", b"\x28\xb5\x2f\xfd"): (
+        "in a format that clockbook does not read. Save it as Parquet or CSV"
+    ),
+    (b"<!DOCTYPE", b"<!doctype", b"<html", b"<?xml"): (
+        "a web page or XML, not a table. Download the file itself, or save it as CSV"
+    ),
+    (b"version https://git-lfs",): "a Git LFS pointer. Run 'git lfs pull' to fetch the file",
+}
+
+
+def file_format(path: Path) -> Format:
+    """Tell a file's format from its first bytes; its name does not count."""
+    head = first_bytes(path, 32)
+    for magic, what in _REFUSED.items():
+        if head.startswith(magic):
+            raise InputError(f"{path} is {what}.")
+    found = next((name for name, magic in _FORMATS.items() if head.startswith(magic)), "text")
+    if found in MAX_BYTES and path.stat().st_size > MAX_BYTES[found]:
+        raise InputError(
+            f"{path} is larger than {MAX_BYTES[found] >> 20:,} MB, the limit for a format that "
+            "must be loaded whole. Save it as gzipped CSV or as Parquet."
+        )
+    return found
+
+
+def read_workbook(path: Path) -> dict[str, list[list[str]]]:
+    """Read the visible sheets of an Excel or OpenDocument workbook as rows of text."""
+    from python_calamine import CalamineWorkbook, SheetVisibleEnum
+
+    with parsing(path, "a workbook"):
+        book = CalamineWorkbook.from_filelike(_in_memory(path))
+        return {
+            sheet.name: [
+                [as_text(cell) for cell in row]
+                for row in book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
+            ]
+            for sheet in book.sheets_metadata
+            if sheet.visible == SheetVisibleEnum.Visible
+        }
+
+
+def read_r_tables(path: Path) -> dict[str, pd.DataFrame]:
+    """Read the matrices and data frames of an .rds or .RData file, by name."""
+    import rdata
+
+    with parsing(path, "an R file"), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # rdata warns about each class that it leaves unconverted.
+        saved_workspace = first_bytes(path, 2) == b"RD"
+        read = rdata.read_rda if saved_workspace else rdata.read_rds
+        with open_binary(path) as stream:
+            content = read(
+                stream, extension=".rda" if saved_workspace else ".rds", default_encoding="utf8"
+            )
+    tables = dict(_tables_in(content, path.stem))
+    if not tables:
+        raise InputError(
+            f"{path} holds no data frame, and no matrix with row and column names. "
+            "In R, save the table itself, for example saveRDS(getBeta(x), 'betas.rds')."
+        )
+    return tables
+
+
+def as_text(cell: object) -> str:
+    """Write a typed cell as a spreadsheet would show it: 12.0 is 12, and a gap is empty."""
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    return "" if cell is None or cell is pd.NA or cell != cell else str(cell)
+
+
+def with_index(frame: pd.DataFrame) -> pd.DataFrame:
+    """Move a frame's row labels into a first column, unless they merely number the rows."""
+    if isinstance(frame.index, pd.RangeIndex):
+        return frame
+    names = [name or "" for name in frame.index.names]
+    return frame.reset_index(names=names, allow_duplicates=True)
+
+
+@contextmanager
+def parsing(path: Path, what: str) -> Iterator[None]:
+    """Report whatever a format's library raises on a broken file as a fault of that file."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        reason = " ".join(str(error).split())[:120] or type(error).__name__
+        raise InputError(
+            f"{path} cannot be read as {what} ({reason}). Save it again, or save it as CSV."
+        ) from error
+
+
+def _in_memory(path: Path) -> IO[bytes]:
+    with open_binary(path) as stream:
+        return io.BytesIO(stream.read())
+
+
+def _tables_in(content: Any, name: str) -> Iterator[tuple[str, pd.DataFrame]]:
+    if isinstance(content, pd.DataFrame):
+        yield name, content
+    elif isinstance(content, dict):
+        for key, item in content.items():
+            yield from _tables_in(item, str(key))
+    elif len(getattr(content, "coords", ())) == 2:  # rdata gives a named matrix as a DataArray.
+        yield name, content.to_pandas().rename_axis(index=None, columns=None)
