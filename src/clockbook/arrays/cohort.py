@@ -81,7 +81,7 @@ class Cohort:
             yield self.betas(self.cpgs[start : start + size])
 
     def subset(self, keep: pd.Series | pd.Index | np.ndarray) -> "Cohort":
-        """Keep the samples picked by a boolean mask or by ID, and the columns they have values in."""
+        """Keep the samples picked by a mask or by ID, and the columns they have values in."""
         samples = self.samples.loc[keep]
         if len(samples):
             samples = samples.dropna(axis="columns", how="all")
@@ -124,7 +124,7 @@ def _load_source(source: ArraySource) -> Cohort:
     if matched.empty:
         raise InputError(
             f"No sample of {sheet_path} is in {source.betas}: the sheet has IDs like "
-            f"{sheet.table.index[0]!r} and the matrix {store.samples[0]!r}. Use the same IDs in both."
+            f"{sheet.table.index[0]!r} and the matrix {store.samples[0]!r}. Use the same IDs."
         )
     samples = sheet.table.loc[matched.index].drop(columns="file", errors="ignore")
     samples = samples.assign(
