@@ -22,20 +22,21 @@ class Score:
     ----------
     values
         Score by sample; NaN for a sample that lacks too much.
-    n_missing, missing_weight
-        By sample, how many of the clock's CpGs it lacks, and their share of absolute weight.
-    n_absent
-        How many of the clock's CpGs no sample has.
+    missing
+        Samples by the clock's CpGs; True where a sample lacks the beta.
     refusals
         For each sample without a score, the reason, as a clause.
     """
 
     clock: LinearClock
     values: pd.Series
-    n_missing: pd.Series
-    missing_weight: pd.Series
-    n_absent: int
+    missing: pd.DataFrame
     refusals: pd.Series
+
+    @property
+    def missing_weight(self) -> pd.Series:
+        """The share of the clock's absolute weight that each sample lacks."""
+        return pd.Series(self.clock.missing_weight(self.missing.to_numpy()), self.missing.index)
 
     @property
     def refusal(self) -> str:
@@ -44,7 +45,7 @@ class Score:
             return ""
         if self.refusals.empty:
             return "there are no samples"
-        return str(self.refusals.iloc[int(self.missing_weight.to_numpy().argmin())])
+        return str(self.refusals[self.missing_weight.idxmin()])
 
 
 def needed_cpgs(clocks: Iterable[LinearClock]) -> pd.Index:
@@ -102,9 +103,7 @@ def score(clock: LinearClock, betas: pd.DataFrame, *, moments: pd.DataFrame | No
         values=pd.Series(
             np.where(refused, np.nan, clock.apply(values)), betas.index, name=clock.name
         ),
-        n_missing=pd.Series(missing.sum(axis=1), betas.index),
-        missing_weight=pd.Series(clock.missing_weight(missing), betas.index),
-        n_absent=int(missing.all(axis=0).sum()),
+        missing=pd.DataFrame(missing, betas.index, clock.cpgs),
         refusals=pd.Series(refusals, betas.index, dtype="str")[refused],
     )
 
