@@ -1,6 +1,10 @@
 """Centred cross-products of ranked columns, computed only as far as a path gets."""
 
+from threading import Lock
+
 import numpy as np
+
+BLOCK = 64
 
 # A column is taken to repeat earlier ones when they leave less than this share of its variance.
 DEPENDENT = 1e-10
@@ -27,51 +31,56 @@ class CrossProducts:
     """
 
     def __init__(self, X: np.ndarray, y: np.ndarray, X_val: np.ndarray, y_val: np.ndarray) -> None:
-        self._X, self._X_val = X, X_val
+        self._data = X, y, X_val, y_val
         self.n_samples, self.n_columns = X.shape
         self.y_mean = float(np.mean(y, dtype=np.float64))
         self._y = np.asarray(y, dtype=np.float64) - self.y_mean
         self.y_val = np.asarray(y_val, dtype=np.float64) - self.y_mean
         self.total_squares = float(self._y @ self._y)
-        self._centred: list[np.ndarray] = []
         self.width = 0
-        self.means, self.target = np.empty(0), np.empty(0)
+        self.means, self.target = np.zeros((2, self.n_columns))
         self.gram, self.validation = np.empty((0, 0)), np.empty((0, len(y_val)))
+        self._centred: list[np.ndarray] = []
+        self._lock = Lock()
 
     def __reduce__(self) -> tuple[type, tuple[np.ndarray, ...]]:
         """Send workers the data alone: the products can be many times its size."""
-        return type(self), (self._X, self._y + self.y_mean, self._X_val, self.y_val + self.y_mean)
+        return type(self), self._data
 
     def extend(self, width: int) -> None:
-        """Cover the first `width` columns, or all if there are fewer."""
-        old, new = self.width, min(width, self.n_columns)
-        if new <= old:
-            return
+        """Cover at least the first `width` columns, or all if there are fewer."""
+        with self._lock:
+            width = min(width, self.n_columns)
+            # Fixed edges give the same rounding, whichever search or thread asks first.
+            edges = [self.width]
+            while edges[-1] < width:
+                edges.append(min(edges[-1] + max(BLOCK, edges[-1] // 4), self.n_columns))
+            self._make_room(edges[-1])
+            for edge in edges[1:]:
+                self._add(slice(self.width, edge))
+                self.width = edge
+
+    def _add(self, new: slice) -> None:
+        X, _, X_val, _ = self._data
         # Taking the first row away first makes a constant column exactly zero.
-        first = self._X[0, old:new].astype(np.float64)
-        block = self._X[:, old:new] - first
+        first = X[0, new].astype(np.float64)
+        block = X[:, new] - first
         offsets = block.mean(axis=0)
         block -= offsets
-        means = first + offsets
-
-        self._make_room(new)
-        start = 0
-        for earlier in self._centred:
-            stop = start + earlier.shape[1]
-            products = earlier.T @ block
-            self.gram[start:stop, old:new], self.gram[old:new, start:stop] = products, products.T
-            start = stop
-        np.matmul(block.T, block, out=self.gram[old:new, old:new])
-        np.subtract(self._X_val[:, old:new].T, means[:, None], out=self.validation[old:new])
-        self.means = np.concatenate([self.means, means])
-        self.target = np.concatenate([self.target, self._y @ block])
+        self.means[new], self.target[new] = first + offsets, self._y @ block
+        self.validation[new] = (X_val[:, new] - self.means[new]).T
         self._centred.append(block)
-        self.width = new
+        start = 0
+        for other in self._centred:
+            old = slice(start, start + other.shape[1])
+            products = other.T @ block
+            self.gram[old, new], self.gram[new, old] = products, products.T
+            start = old.stop
 
     def _make_room(self, width: int) -> None:
         if width <= len(self.gram):
             return
-        old, room = self.width, min(2 * width, self.n_columns)
+        old, room = self.width, min(width + width // 2, self.n_columns)
         gram, validation = np.empty((room, room)), np.empty((room, len(self.y_val)))
         gram[:old, :old], validation[:old] = self.gram[:old, :old], self.validation[:old]
         self.gram, self.validation = gram, validation

@@ -11,12 +11,10 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import lapack, solve_triangular
 
-from clockbook.arrays.cross_products import DEPENDENT, CrossProducts
+from clockbook.arrays.cross_products import BLOCK, DEPENDENT, CrossProducts
 
 # The sums kept for each step. The first three are over the validation samples.
 RECORD = ("squared_error", "fitted", "fitted_squares", "explained", "n_weights")
-
-_BLOCK = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,8 +77,8 @@ class NestedModels:
         factor = _Factor(products)
         step = best = 0
         while (reach := min(best + patience, products.n_columns)) > step and not factor.is_full:
-            products.extend(max(reach, step + _BLOCK))
-            stop = factor.add(step, min(step + _BLOCK, products.width), record)
+            products.extend(max(reach, step + BLOCK))
+            stop = factor.add(step, min(step + BLOCK, products.n_columns), record)
             while step < min(stop, best + patience):
                 step += 1
                 if step == 1 or record[step, 0] < record[best, 0]:
@@ -115,9 +113,8 @@ class NestedModels:
         weights = np.zeros(len(order))
         step = best = 0
         while (reach := min(best + patience, len(order))) > step:
-            if needed[reach - 1] > products.width:
-                products.extend(needed[reach - 1] + _BLOCK)
-            ready = slice(np.searchsorted(needed, products.width, side="right"))
+            ready = slice(min(reach + BLOCK, len(order)))
+            products.extend(needed[ready][-1])
             step, best = advance(
                 active,
                 products.gram,
@@ -145,6 +142,7 @@ class NestedModels:
 
     def _path(self, k: int, coef: np.ndarray, record: np.ndarray) -> Path:
         products, y_val = self._products, self._products.y_val
+        used = np.flatnonzero(coef)
         error, fitted, squares, explained, n_weights = record.T
         covariance = (squares + y_val @ y_val - error) / 2 - fitted * y_val.mean()
         variances = (squares - fitted**2 / len(y_val)) * y_val.var() * len(y_val)
@@ -154,7 +152,7 @@ class NestedModels:
         return Path(
             k=k,
             coef=coef,
-            intercept=float(products.y_mean - products.means @ coef[: products.width]),
+            intercept=float(products.y_mean - products.means[used] @ coef[used]),
             train_mse=np.maximum(products.total_squares - explained, 0.0) / products.n_samples,
             validation_mse=error / len(y_val),
             train_r=train_r,
