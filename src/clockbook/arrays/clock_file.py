@@ -1,39 +1,57 @@
 """Array clocks as files: clockbook's own, and tables of weights from anywhere."""
 
 from pathlib import Path
+from typing import Any, get_args
 
 import pandas as pd
 
-from clockbook.arrays.clock import LinearClock
-from clockbook.readers.clock_file import read_clock_file, write_clock_file
+from clockbook.arrays.clock import LinearClock, Normalisation, Transform
+from clockbook.arrays.references import blood_medians
+from clockbook.errors import InputError, suggest
+from clockbook.readers.clock_file import write_clock_file
+from clockbook.readers.weights import KIND, read_weights
 
-KIND = "array"
-_SETTINGS = ("name", "label", "unit", "transform", "normalisation")
+_CHOICES = {"transform": get_args(Transform), "normalisation": get_args(Normalisation)}
+_SETTINGS = ("name", "label", "unit", *_CHOICES)
 
 
 def save_clock(clock: LinearClock, path: str | Path) -> None:
     """Write a clock as a CSV file that `load_clock` and ``clockbook predict --clock`` read."""
     settings = {key: getattr(clock, key) for key in _SETTINGS}
+    # Provenance is free text, so it must not take a key that the file reserves.
+    reserved = {*_SETTINGS, "format", "kind", "intercept"}
+    provenance = {f"source {k}" if k in reserved else k: v for k, v in clock.provenance.items()}
     table = pd.DataFrame(
         {
             "cpg": ["intercept", *clock.cpgs],
-            "weight": [clock.intercept, *clock.weights],
-            "mean": [None, *clock.means],
+            "weight": [float(clock.intercept), *clock.weights.tolist()],
+            "mean": [None, *clock.means.tolist()],
         }
     )
-    write_clock_file(path, kind=KIND, header={**clock.provenance, **settings}, table=table)
+    write_clock_file(path, kind=KIND, header=settings | provenance, table=table)
 
 
 def load_clock(path: str | Path) -> LinearClock:
-    """Read a clock that `save_clock` wrote."""
-    stored = read_clock_file(path)
-    table = stored.table.set_index("cpg").astype(float)
-    header = dict(stored.header)
-    settings = {key: header.pop(key) for key in _SETTINGS}
+    """Read a clock that `save_clock` wrote, or any table of probes and their weights.
+
+    A clock without a name takes its file's. A probe without a mean takes the blood median.
+    """
+    table = read_weights(path)
+    provenance = dict(table.header)
+    settings: dict[str, Any] = {"name": Path(path).name.split(".")[0] or "clock"}
+    settings |= {key: value for key in _SETTINGS if (value := provenance.pop(key, ""))}
+    for key in _CHOICES.keys() & settings.keys():
+        settings[key] = settings[key].lower()
+        if settings[key] not in _CHOICES[key]:
+            hint = suggest(settings[key], _CHOICES[key])
+            raise InputError(f"{path}: there is no {key} called {settings[key]!r}.{hint}")
+    means = table.means
+    if means.isna().any():
+        means = means.fillna(blood_medians().reindex(means.index))
     return LinearClock(
-        weights=table["weight"].iloc[1:],
-        intercept=float(table["weight"].iloc[0]),
-        means=table["mean"],
-        provenance=header,
+        weights=table.weights,
+        intercept=table.intercept,
+        means=means,
+        provenance=provenance,
         **settings,
     )

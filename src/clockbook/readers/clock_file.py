@@ -1,7 +1,7 @@
 """The container that every stored clock shares: ``# key: value`` lines, then a CSV table."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from io import StringIO
 from pathlib import Path
@@ -10,15 +10,17 @@ from urllib.parse import quote, unquote
 import pandas as pd
 
 from clockbook.errors import InputError
+from clockbook.readers.containers import file_format, read_workbook
+from clockbook.readers.tables import read_table, write_csv
+from clockbook.readers.text import read_text
 
 FORMAT_VERSION = 1
 
-# A spreadsheet that re-saves the file may quote a line and pad it with separators.
-_ENTRY = re.compile(r'"?#\s*([\w -]+?)\s*:[ ]?(.*?)"?[,;\t]*')
-# What would break the line, be lost on reading, or start a formula in a spreadsheet cell.
-_UNSAFE = re.compile(
-    r'[\x00-\x1f\x85\u2028\u2029"]|%(?=[0-9a-fA-F]{2})|[,;](?=\s*[=+\-@]|$)',
-)
+# A spreadsheet that saves the file again may quote a line and pad it with separators.
+_ENTRY = re.compile(r'"?#\s*(\w[\w -]*):\s*(.*)')
+_PADDING = '",;\t '
+# What would break the line, be taken for padding, or start a formula in a spreadsheet cell.
+_UNSAFE = re.compile(r'[\x00-\x1f"]|%(?=[0-9a-fA-F]{2})|[,;](?=\s*[=+\-@])|^ |[,; ]$')
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class ClockFile:
     header
         The other header entries, by lower-case key.
     table
-        The table below the header, as strings.
+        The table below the header, as `read_table` gives it.
     """
 
     kind: str | None
@@ -44,36 +46,44 @@ def write_clock_file(
     path: str | Path, *, kind: str, header: Mapping[str, object], table: pd.DataFrame
 ) -> None:
     """Write header entries, then the table without its index and with every digit."""
-    entries = {"format": f"clockbook clock {FORMAT_VERSION}", "kind": kind, **header}
-    lines = [f"# {key}: {_escape(str(value))}\n" for key, value in entries.items()]
-    text = "".join(lines) + table.to_csv(index=False, lineterminator="\n")
-    Path(path).write_text(text, encoding="utf-8")
+    text = StringIO()
+    for key, value in {
+        "format": f"clockbook clock {FORMAT_VERSION}",
+        "kind": kind,
+        **header,
+    }.items():
+        text.write(f"# {key}: {_UNSAFE.sub(lambda match: quote(match[0]), str(value))}\n")
+    write_csv(table, text)
+    Path(path).write_text(text.getvalue(), encoding="utf-8", newline="\n")
 
 
-def read_clock_file(path: str | Path) -> ClockFile:
-    """Read a stored clock, or a plain table of weights.
+def read_clock_file(
+    path: str | Path, *, expect: Iterable[str] | Callable[[str], object] = ()
+) -> ClockFile:
+    """Read a stored clock, or a plain table of weights. `expect` is passed to `read_table`.
 
     Raises
     ------
     InputError
-        If the file is missing, or was written in a later format than this release knows.
+        If the file cannot be read, or is in a later format than this release knows.
     """
-    lines = Path(path).read_text(encoding="utf-8-sig").splitlines()
-    entries = [match for line in lines if (match := _ENTRY.fullmatch(line))]
-    header = {match[1].lower(): unquote(match[2]) for match in entries}
-    _check_version(header.pop("format", None), path)
-    table = pd.read_csv(StringIO("\n".join(lines[len(entries) :])), dtype=str)
-    return ClockFile(header.pop("kind", None), header, table)
-
-
-def _escape(value: str) -> str:
-    return _UNSAFE.sub(lambda match: quote(match[0], safe=""), value)
-
-
-def _check_version(stated: str | None, path: str | Path) -> None:
-    version = re.fullmatch(r"clockbook clock (\d+)", stated or "")
+    entries = filter(None, map(_ENTRY.match, _lines(Path(path))))
+    header = {entry[1].strip().lower(): unquote(entry[2].rstrip(_PADDING)) for entry in entries}
+    version = re.fullmatch(r"clockbook clock (\d+)", header.pop("format", "").lower())
     if version and int(version[1]) > FORMAT_VERSION:
         raise InputError(
             f"{path} is a clock in format {version[1]}, but this release reads formats up to "
             f"{FORMAT_VERSION}. Upgrade clockbook."
         )
+    kind = header.pop("kind", "").lower() or None
+    return ClockFile(kind, header, read_table(path, expect=expect, comment="#"))
+
+
+def _lines(path: Path) -> list[str]:
+    match file_format(path):
+        case "workbook":
+            return [",".join(row) for rows in read_workbook(path).values() for row in rows]
+        case "parquet" | "r":
+            return []
+        case _:
+            return read_text(path).split("\n")
