@@ -34,9 +34,14 @@ def cache_folder() -> Path:
     return Path(os.environ.get("CLOCKBOOK_CACHE") or user_cache_path("clockbook")).absolute()
 
 
+def cache_entry(kind: str, key: object) -> Path:
+    """Locate the folder for ``key``, which exists once it is complete."""
+    return cache_folder() / kind / fingerprint(key)
+
+
 def cached_folder(kind: str, key: object, fill: Callable[[Path], object]) -> Path:
     """Return the folder for ``key``, calling ``fill`` on an empty one if it is not there yet."""
-    folder = cache_folder() / kind / fingerprint(key)
+    folder = cache_entry(kind, key)
     if folder.exists():
         return folder
     folder.parent.mkdir(parents=True, exist_ok=True)
@@ -77,8 +82,10 @@ def fingerprint(value: object) -> str:
 
 
 def _describe(value: object) -> str:
-    if value is None or isinstance(value, str | int | float | bytes):
+    if value is None or isinstance(value, str | int | float):
         return repr(value)
+    if isinstance(value, bytes):
+        return hashlib.sha256(value).hexdigest()
     if isinstance(value, Path):
         return file_digest(value)
     if isinstance(own := getattr(value, "fingerprint", None), str):

@@ -7,9 +7,18 @@ from difflib import get_close_matches
 class InputError(ValueError):
     """Input that cannot be used. The message is one line that names the cause and the fix."""
 
+    def _render_traceback_(self) -> list[str]:
+        """Show only the message in a notebook. The name lets a build tell these from bugs."""
+        kind = Unsupported if isinstance(self, Unsupported) else InputError
+        return [f"{kind.__name__}: {self}"]
+
 
 class Unsupported(InputError):
     """Valid data that cannot support an analysis. The message says what it would need."""
+
+
+class BuildError(RuntimeError):
+    """A build stopped for a reason that is not the input's fault."""
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -25,25 +25,34 @@ class Settings(BaseModel):
         return {names[name.lower()]: value for name, value in given.items()}
 
     @classmethod
-    def check(cls, given: object, *, source: str, context: dict[str, Any] | None = None) -> Self:
+    def check(
+        cls, given: object, *, source: str = "", context: dict[str, Any] | None = None
+    ) -> Self:
         """Validate ``given``, or raise an :class:`InputError` that starts with ``source``."""
         try:
             return cls.model_validate(given, context=context)
         except ValidationError as error:
-            raise InputError(f"{source}: {_explain(error.errors()[0])}") from None
+            first = error.errors()[0]
+            raise InputError(
+                f"{source}{_place(first)}: {_reason(first)}" if source else _reason(first)
+            ) from None
 
 
-def _explain(error: ErrorDetails) -> str:
-    steps = [f"entry {step + 1}" if isinstance(step, int) else step for step in error["loc"]]
+def _place(error: ErrorDetails) -> str:
+    steps = error["loc"][:-1] if error["type"] == "missing" else error["loc"]
+    return "".join(
+        f", entry {step + 1}" if isinstance(step, int) else f", {step}" for step in steps
+    )
+
+
+def _reason(error: ErrorDetails) -> str:
     match error["type"]:
         case "value_error":
-            reason = str(error["ctx"]["error"])
+            return str(error["ctx"]["error"])
         case "missing":
-            reason = f"add the setting {steps.pop()!r}."
+            return f"add the setting {error['loc'][-1]!r}."
         case "model_type" | "dict_type":
-            reason = "expected settings, each written as 'name: value'."
+            return "expected settings, each written as 'name: value'."
         case "tuple_type" | "list_type":
-            reason = "expected a list, each entry starting with '- '."
-        case _:
-            reason = f"{error['msg'].replace('Input', 'it', 1)}, but it is {error['input']!r}."
-    return f"under {', '.join(steps)}: {reason}" if steps else reason
+            return "expected a list, such as [a, b] or lines that start with '- '."
+    return f"{error['msg'].replace('Input', 'it', 1)}, but it is {error['input']!r}."

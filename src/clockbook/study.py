@@ -32,7 +32,7 @@ def _beside_study(path: Path | str, info: ValidationInfo) -> Path:
 def _existing_file(path: Path, info: ValidationInfo) -> Path:
     path = _beside_study(path, info)
     if not path.is_file():
-        raise ValueError(f"{path} is not a file. Paths are relative to the study file.")
+        raise ValueError(f"{path} is not a file. Check the name and the folder.")
     return path
 
 
@@ -111,6 +111,11 @@ class StudyFile(Settings):
             raise ValueError(f"two entries are named {repeated[0]!r}. Rename one.")
         return sources
 
+    @field_validator("chapters")
+    @classmethod
+    def _lower_names(cls, chapters: dict[str, Any]) -> dict[str, Any]:
+        return {name.lower().lstrip("0123456789_"): given for name, given in chapters.items()}
+
     @field_validator("clocks")
     @classmethod
     def _locate_clocks(
@@ -140,10 +145,20 @@ class Study(StudyFile):
     _NO_BEARING_ON_RESULTS: ClassVar[set[str]] = {"title", "chapters"}
 
     @property
+    def is_about_papers(self) -> bool:
+        """Whether the data are the two papers' own, or stand in for them."""
+        return self.builtin in ("papers", "papers-full")
+
+    @property
     def simulated(self) -> bool:
         """Whether every cohort is simulated."""
         sources = self.arrays + self.sequencing
-        return bool(sources) and all(source.simulated for source in sources)
+        return self.builtin == "demo" or (bool(sources) and all(s.simulated for s in sources))
+
+    def has(self, part: Part) -> bool:
+        """Whether there is any data of one kind."""
+        example = part == "sequencing" and self.example_reads
+        return bool(self.builtin or getattr(self, part) or example)
 
     @property
     def fingerprint(self) -> str:

@@ -7,19 +7,13 @@ from clockbook.chapters.parameters import ChapterParameters
 from clockbook.errors import InputError, suggest
 from clockbook.study import Part
 
-AUDIT = "Auditing published clocks"
-ARRAYS = "Building clocks from arrays"
-READS = "Clocks from sequencing"
-VERDICT = "The papers, checked"
-
 
 @dataclass(frozen=True)
 class Chapter:
-    """A notebook, the section that it stands in, and the part of a study that it reads."""
+    """A notebook, and the part of a study that it reads."""
 
     number: int
     name: str
-    section: str
     part: Part | None
 
     @property
@@ -38,21 +32,21 @@ class Chapter:
 
 
 CHAPTERS = (
-    Chapter(1, "cohorts", AUDIT, "arrays"),
-    Chapter(2, "cpg_selection", AUDIT, "arrays"),
-    Chapter(3, "elastic_net", AUDIT, "arrays"),
-    Chapter(4, "residuals", AUDIT, "arrays"),
-    Chapter(5, "mfss", ARRAYS, "arrays"),
-    Chapter(6, "coherence", ARRAYS, "arrays"),
-    Chapter(7, "rectification", ARRAYS, "arrays"),
-    Chapter(8, "held_out", ARRAYS, "arrays"),
-    Chapter(9, "targeted_clock", ARRAYS, "arrays"),
-    Chapter(10, "read_scores", READS, "sequencing"),
-    Chapter(11, "heterogeneity_and_age", READS, "sequencing"),
-    Chapter(12, "heterogeneity_clocks", READS, "sequencing"),
-    Chapter(13, "window_clocks", READS, "sequencing"),
-    Chapter(14, "minimal_clocks", READS, "sequencing"),
-    Chapter(15, "scorecard", VERDICT, None),
+    Chapter(1, "cohorts", "arrays"),
+    Chapter(2, "cpg_selection", "arrays"),
+    Chapter(3, "elastic_net", "arrays"),
+    Chapter(4, "residuals", "arrays"),
+    Chapter(5, "mfss", "arrays"),
+    Chapter(6, "coherence", "arrays"),
+    Chapter(7, "rectification", "arrays"),
+    Chapter(8, "held_out", "arrays"),
+    Chapter(9, "targeted_clock", "arrays"),
+    Chapter(10, "read_scores", "sequencing"),
+    Chapter(11, "heterogeneity_and_age", "sequencing"),
+    Chapter(12, "heterogeneity_clocks", "sequencing"),
+    Chapter(13, "window_clocks", "sequencing"),
+    Chapter(14, "minimal_clocks", "sequencing"),
+    Chapter(15, "scorecard", None),
 )
 
 

@@ -11,6 +11,7 @@ from clockbook.chapters.phrases import number
 # MathJax, which JupyterLab runs over every output, skips elements of these classes.
 NO_MATHS = "tex2jax_ignore mathjax_ignore"
 MISSING = "–"
+PROSE_LENGTH = 40
 
 
 def paragraph(text: str, *, kind: str, label: str = "") -> str:
@@ -48,7 +49,11 @@ def _value_text(value: object) -> str:
 
 def table(text: pd.DataFrame, *, numeric: list[bool]) -> str:
     """Set a frame of strings as a table that scrolls; the book's script makes it sort."""
-    styles = [' class="number"' if is_number else "" for is_number in numeric]
+    wordy = [column.str.len().max() > PROSE_LENGTH for _, column in text.astype(str).items()]
+    styles = [
+        ' class="number"' if is_number else ' class="prose"' if is_wordy else ""
+        for is_number, is_wordy in zip(numeric, wordy, strict=True)
+    ]
 
     def row(cells: list[str], tag: str) -> str:
         pairs = zip(styles, cells, strict=True)

@@ -105,7 +105,7 @@ class Page:
             {"image/png": _small_png(png), "text/plain": f"<figure {name}>"},
             metadata={
                 "image/png": {"width": round(box.width * 110)},
-                "clockbook": {"alt": caption},
+                "clockbook": {"figure": name, "alt": caption},
             },
             raw=True,
         )

@@ -1,5 +1,8 @@
 """The `demo` study: simulated cohorts, written as the files that a user would bring."""
 
+import filecmp
+import shutil
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +17,9 @@ from clockbook.datasets.array_simulator import (
     simulate_people,
 )
 from clockbook.datasets.files import write_cohort
-from clockbook.study import ArraySource, SequencingSource
+from clockbook.errors import InputError
+from clockbook.study import ArraySource, SequencingSource, StudyFile, study_text
 
-TITLE = "A simulated ageing study"
 N_REFERENCE, N_PER_SITE = 480, 216
 DISEASE_AT_SITE = {
     "north": Disease("disease A", direct=1.0, granulocytes=1.25),
@@ -24,6 +27,33 @@ DISEASE_AT_SITE = {
     "west": Disease("disease C", granulocytes=1.6),
 }
 CPGS_PER_GENE, GENES_PER_SET, N_NEUTRAL_SETS = 3, 40, 30
+
+
+def simulate(out: str | Path, *, seed: int = 0) -> Path:
+    """Write the demo as text and BAM files, and return the path of its ``study.yml``.
+
+    Nothing is written if that would replace a different file of the same name.
+    """
+    out = Path(out).expanduser().absolute()
+    with tempfile.TemporaryDirectory() as scratch:
+        _write_study(Path(scratch), seed)
+        targets = {file: out / file.relative_to(scratch) for file in Path(scratch).rglob("*.*")}
+        for file, target in targets.items():
+            if target.exists() and not filecmp.cmp(file, target, shallow=False):
+                raise InputError(f"{target} would be overwritten. Choose another --out.")
+        for file, target in targets.items():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, target)
+    return out / "study.yml"
+
+
+def _write_study(folder: Path, seed: int) -> None:
+    write_arrays(folder, suffix=".csv.gz", seed=seed)
+    (folder / "reads").mkdir()
+    write_sequencing(folder / "reads", seed=seed)
+    settings = array_settings(folder, suffix=".csv.gz") | sequencing_settings(folder / "reads")
+    study = StudyFile(title="A simulated ageing study", **settings)
+    (folder / "study.yml").write_text(study_text(study, folder), encoding="utf-8")
 
 
 def cached_arrays() -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from clockbook.errors import InputError, suggest
 from clockbook.study import ArraySource, Part, SequencingSource, Study, read_study
@@ -22,8 +22,11 @@ def open_study(study: str | Path = "demo", *, part: Part | None = None) -> Study
         Keep only the arrays or only the sequencing. The other is then neither downloaded nor
         simulated, and changes to it leave cached results valid.
     """
-    name = str(study)
-    opened = _open_builtin(name, part) if name in BUILTIN else _open_file(Path(name).expanduser())
+    opened = outline(study)
+    if opened.builtin:
+        for own_part, load in BUILTIN[opened.builtin].loaders.items():
+            if part in (own_part, None):
+                opened = opened.model_copy(update=load())
     unused = {"arrays": SEQUENCING_SETTINGS, "sequencing": ARRAY_SETTINGS, None: ()}[part]
     opened = opened.model_copy(update={key: Study.model_fields[key].default for key in unused})
     sequencing = tuple(_with_annotation(source, opened) for source in opened.sequencing)
@@ -36,13 +39,22 @@ def open_study(study: str | Path = "demo", *, part: Part | None = None) -> Study
     )
 
 
-def _open_file(path: Path) -> Study:
+def outline(study: str | Path) -> Study:
+    """Read a study's settings without simulating or downloading anything."""
+    if isinstance(study, str) and study in BUILTIN:
+        return Study(title=BUILTIN[study].title, builtin=study)
+    return read_study(locate(study))
+
+
+def locate(study: str | Path) -> Path:
+    """Find a study file from its path or that of its folder."""
+    path = Path(study).expanduser()
     if path.is_dir():
         path /= "study.yml"
     if not path.is_file():
         hint = " Check the path." if path.suffix else suggest(path.name, BUILTIN)
         raise InputError(f"{path} is neither a study file nor a built-in study.{hint}")
-    return read_study(path)
+    return path.absolute()
 
 
 def _downloaded(source: ArraySource) -> ArraySource:
@@ -59,18 +71,9 @@ def _with_annotation(source: SequencingSource, study: Study) -> SequencingSource
 
 
 def _listed_files(source: SequencingSource) -> list[Path]:
-    import pandas as pd
+    from clockbook.reads.cohort import read_sheet
 
-    return [source.samples.parent / f for f in pd.read_csv(source.samples)["file"]]
-
-
-def _open_builtin(name: str, part: Part | None) -> Study:
-    title, *loaders = BUILTIN[name]
-    settings: dict[str, Any] = {"title": title, "builtin": name}
-    for own_part, load in zip(("arrays", "sequencing"), loaders, strict=True):
-        if part in (own_part, None):
-            settings |= load()
-    return Study(**settings)
+    return list(read_sheet(source).table["file"])
 
 
 def _demo_arrays() -> dict[str, Any]:
@@ -118,9 +121,23 @@ def _papers_sequencing() -> dict[str, Any]:
     }
 
 
-Loader = Callable[[], dict[str, Any]]
-BUILTIN: dict[str, tuple[str, Loader, Loader]] = {
-    "demo": ("A simulated ageing study", _demo_arrays, _demo_sequencing),
-    "papers": ("Two papers on methylation clocks, tested", _papers_arrays, _papers_sequencing),
-    "papers-full": ("Two papers on methylation clocks, in full", _full_arrays, _papers_sequencing),
+class Builtin(NamedTuple):
+    """A built-in study: its title, and how to get the settings of each part."""
+
+    title: str
+    loaders: dict[Part, Callable[[], dict[str, Any]]]
+
+
+BUILTIN = {
+    "demo": Builtin(
+        "A simulated ageing study", {"arrays": _demo_arrays, "sequencing": _demo_sequencing}
+    ),
+    "papers": Builtin(
+        "Do methylation clocks see disease?",
+        {"arrays": _papers_arrays, "sequencing": _papers_sequencing},
+    ),
+    "papers-full": Builtin(
+        "Do methylation clocks see disease? The full arrays",
+        {"arrays": _full_arrays, "sequencing": _papers_sequencing},
+    ),
 }

@@ -1,0 +1,259 @@
+"""The command line: arguments in, exit code out.
+
+Commands import what they need when they run, so that ``--help`` answers at once.
+"""
+
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from cyclopts import App, CycloptsError, Parameter, validators
+
+from clockbook.errors import BuildError, InputError
+
+app = App(
+    name="clockbook",
+    help="Audit and build DNA-methylation age clocks.",
+    default_parameter=Parameter(negative=()),
+    result_action="return_none",
+    suppress_keyboard_interrupt=False,
+)
+
+Scale = Literal["auto", "beta", "percent", "m"]
+Count = Annotated[int, Parameter(validator=validators.Number(gte=0))]
+Several = Annotated[list[str] | None, Parameter(consume_multiple=True)]
+
+
+@app.command
+def build(
+    study: str | None = None,
+    /,
+    *,
+    out: Path,
+    betas: Path | None = None,
+    samples: Path | None = None,
+    control: str | None = None,
+    scale: Scale | None = None,
+    reads: Path | None = None,
+    reference: Path | None = None,
+    age_unit: Literal["years", "months", "weeks"] | None = None,
+    only: Several = None,
+    workers: Count | None = None,
+    scheduler: str | None = None,
+) -> None:
+    """Run the chapters on a study and render the book.
+
+    Parameters
+    ----------
+    study
+        demo (the default), papers, papers-full or a study.yml.
+    out
+        Folder for the report.
+    betas
+        In place of a study: one beta matrix. Writes OUT/study.yml to edit and rerun.
+    samples
+        The sample sheet of --betas. A GEO series matrix needs none.
+    control
+        The control group's label in --samples, when it is not obvious.
+    scale
+        The scale of --betas, when the values leave it in doubt.
+    reads
+        In place of a study: a sheet of sample, age and file. Writes OUT/study.yml.
+    reference
+        The genome of --reads, as FASTA, for aligners that write no XM tag.
+    age_unit
+        The unit of the ages in --reads.
+    only
+        Names or numbers of the chapters to run.
+    workers
+        Cores to use; all by default.
+    scheduler
+        Address of a Dask scheduler, for per-sample scoring and permutations.
+    """
+    from clockbook.parallel import WORKERS_VARIABLE
+    from clockbook.report.build import build
+    from clockbook.study import StudyFile
+
+    arrays = _source("betas", betas=betas, samples=samples, control=control, scale=scale)
+    sequencing = _source("reads", reads=reads, reference=reference, age_unit=age_unit)
+    own = None
+    if arrays or sequencing:
+        if study:
+            raise InputError("Give either a study, or files with --betas or --reads, not both.")
+        own = StudyFile.check({"arrays": arrays, "sequencing": sequencing})
+    if workers:
+        os.environ[WORKERS_VARIABLE] = str(workers)
+    chapters = [name for names in only or () for name in names.split(",")]
+    index = build(own or study or "demo", out=out, only=chapters, scheduler=scheduler, quiet=False)
+    sys.stdout.write(f"{index}\n")
+
+
+def _source(lead: str, **options: object) -> list[dict[str, Any]]:
+    """Turn the options that describe one cohort into its entry in a study file."""
+    given = {name: value for name, value in options.items() if value is not None}
+    if given and lead not in given:
+        raise InputError(f"--{next(iter(given)).replace('_', '-')} goes with --{lead}. Add that.")
+    entry = {"samples" if name == "reads" else name: value for name, value in given.items()}
+    return [{"name": "cohort", **entry}] if entry else []
+
+
+@app.command
+def predict(
+    betas: Path,
+    /,
+    *,
+    clock: list[str] | None = None,
+    scale: Scale = "auto",
+    reference: Path | None = None,
+    cpgs: Path | None = None,
+) -> None:
+    """Score samples with clocks. Writes CSV to standard output.
+
+    Parameters
+    ----------
+    betas
+        A beta matrix. For a clock trained on sequencing: a sheet of sample and file, or one file.
+    clock
+        A clock's name or file; may be repeated. By default, each clock that the matrix covers.
+    scale
+        The scale of the matrix, when the values leave it in doubt.
+    reference
+        For reads without an XM tag: the genome, as FASTA.
+    cpgs
+        For mHap files: the list of CpG positions.
+    """
+    from clockbook.readers.clock_file import read_clock_file
+    from clockbook.readers.tables import write_csv
+
+    files = [Path(name) for name in clock or () if Path(name).is_file()]
+    if all(read_clock_file(file).kind in (None, "array") for file in files):
+        from clockbook.datasets.clocks import predict
+
+        scores = predict(betas, clock, scale=scale)
+    elif len(files) == len(clock or ()):
+        from clockbook.reads.predict import predict_reads
+
+        scores = predict_reads(betas, files, reference=reference, cpgs=cpgs)
+    else:
+        raise InputError("Clocks for arrays and for reads take different input. Run them apart.")
+    write_csv(scores, sys.stdout, index=True)
+
+
+@app.command
+def heterogeneity(
+    file: Path,
+    /,
+    *,
+    out: Path,
+    profile: Literal["default", "metheor"] = "default",
+    reference: Path | None = None,
+    cpgs: Path | None = None,
+    regions: Path | None = None,
+    min_depth: Count = 10,
+    min_cpgs: Count = 4,
+    min_mapq: Count = 10,
+    min_overlap: Count = 35,
+    lpmd_min: Count = 2,
+    lpmd_max: Count = 16,
+    ignore_start: Count = 0,
+    ignore_end: Count = 0,
+    ignore_start_r2: Count | None = None,
+    ignore_end_r2: Count | None = None,
+    unbiased: bool = False,
+    threads: Count | None = None,
+) -> None:
+    """Score within-sample heterogeneity: PDR, MHL, PM, ME, FDRP, qFDRP and LPMD, in one pass.
+
+    Parameters
+    ----------
+    file
+        Bisulfite reads as BAM, SAM or mHap, in any order.
+    out
+        Folder for the tables.
+    profile
+        With metheor, mates are never joined, and FDRP and qFDRP divide by all pairs.
+    reference
+        The genome, as FASTA, for aligners that write no XM tag.
+    cpgs
+        The list of CpG positions that goes with an mHap file.
+    regions
+        A BED file; only sites inside it are reported.
+    min_depth
+        Reads that must count toward a site.
+    min_cpgs
+        Calls that a read needs for PDR and MHL.
+    min_mapq
+        Lowest mapping quality to use.
+    min_overlap
+        Bases that two reads must share for FDRP and qFDRP.
+    lpmd_min
+        Least distance between two calls for LPMD, in bases.
+    lpmd_max
+        Greatest distance between two calls for LPMD, in bases.
+    ignore_start
+        Bases to ignore at the 5' end of a read.
+    ignore_end
+        Bases to ignore at the 3' end of a read.
+    ignore_start_r2
+        The same as --ignore-start, for second mates only.
+    ignore_end_r2
+        The same as --ignore-end, for second mates only.
+    unbiased
+        Correct PM for depth.
+    threads
+        Cores to use; all by default.
+    """
+    options = dict(locals())
+
+    from clockbook.reads.heterogeneity import heterogeneity
+
+    sys.stdout.write(f"{heterogeneity(options.pop('file'), **options)}\n")
+
+
+@app.command
+def simulate(*, out: Path, seed: Count = 0) -> None:
+    """Write the simulated demo as ordinary files with its study.yml, as a template.
+
+    Parameters
+    ----------
+    out
+        Folder for the files.
+    seed
+        Seed of the simulation.
+    """
+    from clockbook.datasets.demo import simulate
+
+    sys.stdout.write(f"{simulate(out, seed=seed)}\n")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command. A failure is one line on standard error and a non-zero exit code."""
+    logger, handler = logging.getLogger("clockbook"), logging.StreamHandler()
+    logger.addHandler(handler)
+    # Being terminated cleans up just as Ctrl-C does.
+    on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app(arguments, print_error=False, exit_on_error=False)
+    except CycloptsError as error:
+        return _fail(f"{error} See clockbook --help.", code=2)
+    except BrokenPipeError:  # The reader, such as head, has all that it wants.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (InputError, BuildError, OSError) as error:
+        return _fail(str(error), code=1)
+    except MemoryError:
+        return _fail("Out of memory. Use fewer workers or a larger machine.", code=1)
+    except KeyboardInterrupt:
+        return _fail("Interrupted. Finished work is kept; run the command again.", code=130)
+    finally:
+        logger.removeHandler(handler)
+        signal.signal(signal.SIGTERM, on_terminate)
+    return 0
+
+
+def _fail(message: str, *, code: int) -> int:
+    sys.stderr.write(f"clockbook: {' '.join(message.splitlines())}\n")
+    return code

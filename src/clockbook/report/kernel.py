@@ -1,0 +1,80 @@
+"""Execute a notebook with papermill, in a kernel of this very environment."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import papermill
+import psutil
+from jupyter_client.kernelspec import KernelSpec, KernelSpecManager
+from jupyter_client.manager import AsyncKernelManager
+
+from clockbook.errors import BuildError, InputError, Unsupported
+
+LAUNCHER = "ipykernel_launcher"
+START_SECONDS = 300
+# Chapters already fill the cores, and one thread keeps the last digits the same on any of them.
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+class _OwnKernel(KernelSpecManager):
+    """Ignore installed kernelspecs: a ``python3`` elsewhere would run another environment."""
+
+    environment: Mapping[str, str]
+
+    def get_kernel_spec(self, kernel_name: str) -> KernelSpec:
+        argv = [sys.executable, "-m", LAUNCHER, "-f", "{connection_file}"]
+        # Jupyter substitutes variables in these values.
+        env = {key: value.replace("$", "$$") for key, value in self.environment.items()}
+        return KernelSpec(argv=argv, env=env, language="python")
+
+
+def execute(
+    notebook: Path, executed: Path, parameters: dict[str, Any], environment: Mapping[str, str]
+) -> None:
+    """Run ``notebook`` into ``executed``, raising again any input error that it raised."""
+    with tempfile.TemporaryDirectory() as scratch:
+        kernels = _OwnKernel()
+        kernels.environment = {**ONE_THREAD, "IPYTHONDIR": scratch, **environment}
+
+        class Manager(AsyncKernelManager):
+            def __init__(self, **options: Any) -> None:
+                # Sockets on disk cannot collide as ports do when kernels start side by side.
+                sockets = {"transport": "ipc", "ip": f"{scratch}/k"} if os.name == "posix" else {}
+                super().__init__(kernel_spec_manager=kernels, **sockets, **options)
+
+        try:
+            papermill.execute_notebook(
+                _literal(notebook),
+                _literal(executed),
+                parameters=parameters,
+                kernel_manager_class=Manager,
+                start_timeout=START_SECONDS,
+                progress_bar=False,
+                request_save_on_cell_execute=False,
+                autosave_cell_every=0,
+            )
+        except papermill.PapermillExecutionError as error:
+            kind, _, message = "".join(error.traceback).partition(": ")
+            if known := {"Unsupported": Unsupported, "InputError": InputError}.get(kind):
+                raise known(message) from None
+            raise BuildError(f"{error.ename}: {' '.join(error.evalue.split())}") from error
+        except RuntimeError as error:
+            raise BuildError(f"its kernel stopped, perhaps for lack of memory ({error})") from error
+
+
+def _literal(path: Path) -> str:
+    """Keep papermill from reading braces in a path as placeholders."""
+    return str(path).replace("{", "{{").replace("}", "}}")
+
+
+def kill_kernels() -> None:
+    """Stop the kernels that this process started. If it is killed, they notice and exit."""
+    for child in psutil.Process().children():
+        with suppress(psutil.Error):
+            if LAUNCHER in child.cmdline():
+                child.kill()
