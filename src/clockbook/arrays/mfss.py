@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from clockbook.arrays import ranking as rankings
 from clockbook.arrays.clock import MAX_MISSING_WEIGHT, LinearClock
 from clockbook.arrays.paths import NestedModels
+from clockbook.arrays.rectify import column_labels, on_raw_betas
 from clockbook.errors import InputError, suggest
 
 RANKINGS = ("given", "age", "noise", "shift")
@@ -121,16 +122,16 @@ class MFSS(RegressorMixin, BaseEstimator):
         return np.where(clock.missing_weight(gaps) > MAX_MISSING_WEIGHT, np.nan, ages)
 
     def to_clock(self, name: str = "mfss", *, cpgs: Sequence[str] | None = None) -> LinearClock:
-        """Give the model as a clock, which finds its CpGs by name and can be saved.
+        """Give the model as a clock on raw betas, which finds its CpGs by name and can be saved.
 
-        `cpgs` names the columns, and is needed only after fitting on a bare array. For a model
-        fitted on rectified betas, use `Rectifier.to_clock`.
+        `cpgs` names the columns, and is needed only after fitting on a bare array. If that array
+        was rectified, give the names from `Rectifier.get_feature_names_out`.
         """
         check_is_fitted(self)
         names = getattr(self, "feature_names_in_", None) if cpgs is None else cpgs
         if names is None:
             raise InputError("A clock needs CpG names. Fit on a DataFrame, or give `cpgs`.")
-        return self._clock(name, pd.Index(names))
+        return on_raw_betas(self._clock(name, pd.Index(names)))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -211,16 +212,12 @@ class MFSS(RegressorMixin, BaseEstimator):
         )
 
 
-def column_labels(estimator: BaseEstimator) -> pd.Index:
-    """Give the names of the columns that an estimator was fitted on, or else their positions."""
-    return pd.Index(getattr(estimator, "feature_names_in_", range(estimator.n_features_in_)))
-
-
 def _same_columns(betas: pd.DataFrame, columns: pd.Index) -> pd.DataFrame:
     if len(absent := columns.difference(betas.columns)):
         raise InputError(
             f"X_val lacks {len(absent):,} of the CpGs in X, such as {absent[0]!r}. Fit on those "
-            "that both have."
+            "that both have, and put both through the same steps (in a Pipeline, with "
+            "transform_input=['X_val'])."
         )
     return betas if betas.columns.equals(columns) else betas[columns]
 

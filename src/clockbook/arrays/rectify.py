@@ -12,16 +12,18 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from clockbook.arrays.clock import LinearClock
 from clockbook.arrays.coherence import ShiftMethod, shift_values, signal_shifts
-from clockbook.arrays.mfss import MFSS, column_labels
 from clockbook.arrays.ranking import align_shifts
 from clockbook.errors import InputError
+
+REFLECTED = "1-"
+"""Put before the name of a reflected column, so that it is never taken for the raw one."""
 
 
 class Rectifier(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """Replace beta by 1 − beta wherever the signal shift is negative (Skinner et al. 2025).
 
     A model with non-negative weights on the result has no negative feature shift. A DataFrame
-    stays a DataFrame, and NaN stays NaN.
+    stays a DataFrame, in which a reflected ``cg123`` is called ``1-cg123``. NaN stays NaN.
 
     Parameters
     ----------
@@ -81,31 +83,40 @@ class Rectifier(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: ArrayLike) -> np.ndarray | pd.DataFrame:
-        """Reflect the columns. Doing so twice gives back the betas."""
+        """Reflect the columns whose shift is negative."""
         check_is_fitted(self)
         options = {"dtype": [np.float64, np.float32], "ensure_all_finite": "allow-nan"}
         betas = validate_data(self, X, reset=False, **options)
         rectified = np.where(self.reflected_, 1 - betas, betas)
         if isinstance(X, pd.DataFrame):
-            return pd.DataFrame(rectified, X.index, X.columns, copy=False)
+            return pd.DataFrame(rectified, X.index, self.get_feature_names_out(), copy=False)
         return rectified
 
-    inverse_transform = transform
-
-    def to_clock(self, model: MFSS, name: str = "rectified_mfss") -> LinearClock:
-        """Rewrite a model that was fitted on rectified betas as a clock on raw ones."""
-        check_is_fitted(self)
-        clock = model.to_clock(name, cpgs=getattr(self, "feature_names_in_", None))
-        reflected = self.reflected_[model.coef_ != 0]
-        return replace(
-            clock,
-            weights=clock.weights.mask(reflected, -clock.weights),
-            intercept=clock.intercept + float(clock.weights[reflected].sum()),
-            means=clock.means.mask(reflected, 1 - clock.means),
-            provenance={"method": f"Rectified {clock.provenance['method']}"},
-        )
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
+        """Name the columns of the result."""
+        names = super().get_feature_names_out(input_features)
+        return np.where(self.reflected_, REFLECTED + names, names)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+def column_labels(estimator: BaseEstimator) -> pd.Index:
+    """Give the CpG behind each column that an estimator was fitted on, or else its position."""
+    if hasattr(estimator, "feature_names_in_"):
+        return pd.Index(estimator.feature_names_in_).str.removeprefix(REFLECTED)
+    return pd.RangeIndex(estimator.n_features_in_)
+
+
+def on_raw_betas(clock: LinearClock) -> LinearClock:
+    """Rewrite a clock whose CpGs are named as a `Rectifier` names them: w (1 − x) = w − w x."""
+    reflected = clock.cpgs.str.startswith(REFLECTED)
+    cpgs = clock.cpgs.str.removeprefix(REFLECTED)
+    return replace(
+        clock,
+        weights=clock.weights.mask(reflected, -clock.weights).set_axis(cpgs),
+        intercept=clock.intercept + float(clock.weights[reflected].sum()),
+        means=clock.means.mask(reflected, 1 - clock.means).set_axis(cpgs),
+    )

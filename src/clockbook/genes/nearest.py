@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from clockbook.readers.chromosomes import chromosome_key
+
 
 def nearest_genes(loci: pd.DataFrame, genes: pd.DataFrame) -> pd.DataFrame:
     """Find the gene whose body is nearest to each locus.
@@ -38,8 +40,7 @@ def nearest_genes(loci: pd.DataFrame, genes: pd.DataFrame) -> pd.DataFrame:
 
 def _rows_by_chromosome(chrom: pd.Series) -> dict[str, np.ndarray]:
     codes, names = pd.factorize(chrom)
-    bare = pd.Series([str(name).upper().removeprefix("CHR") for name in names], dtype="str")
-    merged, keys = pd.factorize(bare.replace("M", "MT"))
+    merged, keys = pd.factorize(pd.Series([chromosome_key(str(name)) for name in names]))
     codes = merged[codes]
     return {keys[code]: rows for code, rows in pd.Series(codes).groupby(codes).indices.items()}
 

@@ -10,7 +10,7 @@ import pandas as pd
 from clockbook.cache import cached
 from clockbook.errors import InputError
 from clockbook.readers import containers
-from clockbook.readers.cells import MISSING, examples, is_missing, is_number, name_key
+from clockbook.readers.cells import MISSING, examples, is_number, name_key
 from clockbook.readers.tables import find_column, read_table
 from clockbook.readers.text import open_text, read_text
 
@@ -40,6 +40,7 @@ _BED_LINE = re.compile(r"\S+\s+\d+\s+\d+(\s|$)")
 _NAME_KEYS = ("gene_name", "gene", "Name", "gene_id")
 _ATTRIBUTE = re.compile(r'(?:^|;)\s*(gene_name|gene_id|gene|Name|ID)[ =]"?([^";\n]+)')
 
+_SPAN = ["chrom", "start", "end", "strand", "gene"]
 Gene = tuple[str, int, int, str, str]
 
 
@@ -51,6 +52,14 @@ def read_genes(path: str | Path) -> pd.DataFrame:
     ``chrom`` as in the file, ``start`` and ``end`` counted as in BED, ``strand`` and ``gene``.
     """
     return _read_genes(Path(path))
+
+
+def read_regions(path: str | Path) -> pd.DataFrame:
+    """Read ``chrom``, ``start`` and ``end`` from a BED file, or from a table with a header."""
+    regions = _read_spans(Path(path), ["chrom", "start", "end"])
+    if regions.empty:
+        raise InputError(f"{path} lists no region. Give a chromosome, start and end on each line.")
+    return regions[["chrom", "start", "end"]]
 
 
 def read_probe_genes(path: str | Path) -> pd.DataFrame:
@@ -86,18 +95,24 @@ def read_gene_sets(path: str | Path) -> dict[str, frozenset[str]]:
 
 @cached
 def _read_genes(path: Path) -> pd.DataFrame:
-    rows = _positional_genes(path) if containers.file_format(path) == "text" else None
-    columns = ["chrom", "start", "end", "strand", "gene"]
-    genes = _tabled_genes(path) if rows is None else pd.DataFrame(rows, columns=columns)
-    genes = genes.loc[~genes["gene"].map(is_missing).astype(bool), columns]
+    genes = _read_spans(path, list(_GENE_COLUMNS))
+    genes = genes.loc[~genes["gene"].str.lower().isin(MISSING), _SPAN]
     if genes.empty:
         raise InputError(f"{path} names no gene. In BED, put gene symbols in the fourth column.")
-    if len(reversed_genes := genes["gene"][genes["start"] > genes["end"]]):
-        raise InputError(f"{path}: {examples(reversed_genes)} end before they start. Swap the two.")
     return genes.drop_duplicates(ignore_index=True)
 
 
-def _positional_genes(path: Path) -> list[Gene] | None:
+def _read_spans(path: Path, needed: list[str]) -> pd.DataFrame:
+    rows = _positional_spans(path) if containers.file_format(path) == "text" else None
+    spans = _tabled_spans(path, needed) if rows is None else pd.DataFrame(rows, columns=_SPAN)
+    for span in spans[spans["start"] > spans["end"]].itertuples():
+        raise InputError(
+            f"{path}: {span.chrom}:{span.start}-{span.end} ends before it starts. Swap the two."
+        )
+    return spans
+
+
+def _positional_spans(path: Path) -> list[Gene] | None:
     """Read GTF or BED, whose columns have no names. Give None for any other text."""
     with open_text(path) as stream:
         lines = (
@@ -145,8 +160,8 @@ def _gtf_genes(lines: Iterable[tuple[int, str]], path: Path) -> list[Gene]:
     return list(spans.values())
 
 
-def _tabled_genes(path: Path) -> pd.DataFrame:
-    table, found = _find_table(path, _GENE_COLUMNS)
+def _tabled_spans(path: Path, needed: list[str]) -> pd.DataFrame:
+    table, found = _find_table(path, {key: _GENE_COLUMNS[key] for key in needed})
     genes = pd.DataFrame({key: _text(table[column]) for key, column in found.items()})
     for key in ("start", "end"):
         positions = pd.to_numeric(genes[key], errors="coerce")
