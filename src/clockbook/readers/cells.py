@@ -39,6 +39,11 @@ def is_missing(cell: str) -> bool:
     return fold(cell) in MISSING
 
 
+def is_total(label: str) -> bool:
+    """Tell whether a row's label marks a spreadsheet's summary of the rows above."""
+    return name_key(label) in ("total", "totals", "grandtotal", "sum", "mean", "average")
+
+
 def to_number(cell: str) -> float:
     """Read a number with a decimal point or comma, or NaN from a spelling of "no value".
 

@@ -1,44 +1,145 @@
-"""A beta matrix on disk."""
+"""A beta matrix converted once to float32 on disk, from which any CpGs are read quickly."""
 
+import errno
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from hashlib import sha256
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
+from pyarrow import feather
 
-from clockbook.readers.betas import read_betas
+from clockbook.cache import cache_folder, cached_folder, code_digest
+from clockbook.errors import InputError
+from clockbook.readers.containers import file_format
+from clockbook.readers.matrix import open_matrix, replicates_note
+from clockbook.readers.probes import average_replicates, check_unique, without_suffixes
+from clockbook.readers.scale import check_scale
+
+_VALUES, _CPGS, _ABOUT = "betas.float32", "cpgs.arrow", "about.json"
 
 
 @dataclass(frozen=True)
 class BetaStore:
-    """A beta matrix on disk."""
+    """A converted matrix. Only its folder is pickled, and only what is selected takes memory."""
 
-    path: Path
-    fingerprint: str
-    notes: tuple[str, ...] = ()
-    epic_v2: bool = False
+    folder: Path
 
-    @cached_property
-    def _betas(self) -> pd.DataFrame:
-        return read_betas(self.path)
+    def __reduce__(self) -> tuple[type["BetaStore"], tuple[Path]]:
+        return BetaStore, (self.folder,)
 
     @property
+    def fingerprint(self) -> str:
+        """A digest of the original file, its scale and the code that read it."""
+        return self.folder.name
+
+    @cached_property
     def samples(self) -> pd.Index:
-        """Sample IDs."""
-        return self._betas.index
+        """Sample IDs, in the file's order."""
+        return pd.Index(self._about["samples"], dtype="str", name="sample")
 
     @property
     def cpgs(self) -> pd.Index:
-        """Probe names."""
-        return self._betas.columns
+        """CpG names, in the file's order."""
+        return self._rows.index
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was converted, masked or left out, as sentences."""
+        return tuple(self._about["notes"])
+
+    @property
+    def epic_v2(self) -> bool:
+        """Whether the probes had EPICv2's names."""
+        return bool(self._about["epic_v2"])
 
     def select(self, cpgs: Iterable[str]) -> pd.DataFrame:
-        """Read the given CpGs, in that order, as samples by CpGs; an absent one is all NaN."""
-        return self._betas.reindex(columns=pd.Index(cpgs, name="cpg")).astype("float32")
+        """Read samples by ``cpgs`` as float32, in the order given. An absent CpG is all NaN."""
+        names = pd.Index(
+            cpgs if isinstance(cpgs, pd.Index) else list(cpgs), dtype="str", name="cpg"
+        )
+        rows = self._rows.to_numpy()
+        if not names.equals(self.cpgs):
+            rows = np.append(rows, -1)[self.cpgs.get_indexer(names)]
+        values = _read_rows(self.folder / _VALUES, rows, len(self.samples))
+        return pd.DataFrame(values.T, index=self.samples, columns=names, copy=False)
+
+    @cached_property
+    def _about(self) -> dict[str, Any]:
+        return json.loads((self.folder / _ABOUT).read_bytes())
+
+    @cached_property
+    def _rows(self) -> pd.Series:
+        table = feather.read_feather(self.folder / _CPGS)
+        return pd.Series(table["row"].to_numpy(), index=pd.Index(table["cpg"], dtype="str"))
 
 
 def open_betas(path: str | Path, *, scale: str = "auto") -> BetaStore:
-    """Open a matrix."""
-    return BetaStore(Path(path), sha256(Path(path).read_bytes()).hexdigest())
+    """Open a beta matrix of any size, converting it into the cache unless it is there already.
+
+    Parameters
+    ----------
+    path, scale
+        As for `clockbook.readers.betas.read_betas`.
+    """
+    path, scale = Path(path), check_scale(scale)
+    file_format(path)  # Refuse a wrong file before the time is spent on its checksum.
+    key = (path, path.name, scale, code_digest(__name__))
+    try:
+        return BetaStore(cached_folder("betas", key, lambda folder: _convert(path, scale, folder)))
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise InputError(
+            f"{cache_folder()} has no room for a copy of {path}, which takes 4 bytes per value. "
+            "Free some space, or set CLOCKBOOK_CACHE to another folder."
+        ) from error
+
+
+def _convert(path: Path, scale: str, folder: Path) -> None:
+    parts = []
+    with open_matrix(path, None, scale) as matrix, (folder / _VALUES).open("wb") as file:
+        for names, values in matrix.blocks:
+            parts.append(names)
+            file.write(np.ascontiguousarray(values, dtype=np.float32).data)
+    probes = parts[0].append(parts[1:])
+    check_unique(probes, path)
+    cpgs = without_suffixes(probes)
+    epic_v2 = not cpgs.equals(probes)
+    rows = np.arange(len(cpgs))
+    if epic_v2:
+        _merge_replicates(folder / _VALUES, cpgs, len(matrix.samples))
+        rows = rows[~cpgs.duplicated()]
+    table = pd.DataFrame({"cpg": cpgs[rows], "row": rows})
+    feather.write_feather(table, folder / _CPGS, compression="uncompressed")
+    notes = [*matrix.notes, *([replicates_note(cpgs)] if epic_v2 else [])]
+    about = {"samples": matrix.samples.tolist(), "notes": notes, "epic_v2": epic_v2}
+    (folder / _ABOUT).write_bytes(json.dumps(about).encode())
+
+
+def _merge_replicates(file: Path, cpgs: pd.Index, n_samples: int) -> None:
+    """Overwrite the first row of each replicated CpG with the mean of its rows."""
+    rows = np.flatnonzero(cpgs.duplicated(keep=False))
+    means = average_replicates(cpgs[rows], _read_rows(file, rows, n_samples))
+    with file.open("r+b") as stream:
+        for row, mean in zip(rows[~cpgs[rows].duplicated()], means, strict=True):
+            stream.seek(row * mean.nbytes)
+            stream.write(mean.tobytes())
+
+
+def _read_rows(file: Path, rows: np.ndarray, n_samples: int) -> np.ndarray:
+    """Read rows, -1 as NaN. Unlike mapped pages, what has been read does not stay resident."""
+    values = np.empty((len(rows), n_samples), dtype=np.float32)
+    values[rows < 0] = np.nan
+    starts = np.flatnonzero((np.diff(rows, prepend=-1) != 1) | (rows == 0))
+    with file.open("rb") as stream:
+        for start, end in zip(starts, [*starts[1:], len(rows)], strict=False):
+            if rows[start] >= 0:
+                run = values[start:end]
+                stream.seek(rows[start] * run[0].nbytes)
+                if stream.readinto(run.data) != run.nbytes:
+                    raise InputError(f"{file.parent} is damaged. Delete it and run again.")
+    return values

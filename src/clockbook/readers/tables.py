@@ -88,9 +88,7 @@ def to_numbers(column: pd.Series, path: str | Path) -> pd.Series:
     """
 
     def refuse(cell: str, problem: str) -> InputError:
-        line = column.index[column == cell][0]
-        where = f"{path}, line {line}, column {quote(str(column.name))}"
-        return InputError(f"{where}: {quote(cell)} {problem}.")
+        return InputError(f"{where(column, column == cell, path)}: {quote(cell)} {problem}.")
 
     numbers = {}
     for cell in column.unique().tolist():
@@ -104,6 +102,12 @@ def to_numbers(column: pd.Series, path: str | Path) -> pd.Series:
     if commas and all(map(_THOUSANDS.fullmatch, commas)):
         raise refuse(commas[0], "may have a decimal or a thousands comma. Use a point, or no mark")
     return column.map(numbers).astype(float)
+
+
+def where(column: pd.Series, wrong: pd.Series, path: str | Path) -> str:
+    """Name the place of the first wrong cell in a column from `read_table`."""
+    row = f"{column.index.name or 'line'} {wrong.idxmax()}"
+    return f"{path}, {row}, column {quote(str(column.name))}"
 
 
 def write_csv(frame: pd.DataFrame, target: str | Path | IO[str], *, index: bool = False) -> None:

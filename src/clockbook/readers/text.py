@@ -17,6 +17,7 @@ from clockbook.errors import InputError
 
 MAX_TEXT_BYTES = 256 * 2**20
 _SAMPLE_BYTES = 2**20
+_READ_AHEAD_BYTES = 4 * 2**20
 _DAMAGE = (EOFError, zlib.error, isal_zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 
@@ -94,7 +95,9 @@ def _decompress(path: Path, read_ahead: bool) -> IO[bytes]:
     with path.open("rb") as stream:
         magic = stream.read(6)
     if magic.startswith(b"\x1f\x8b"):
-        return igzip_threaded.open(path, "rb") if read_ahead else igzip.open(path, "rb")
+        if read_ahead:
+            return igzip_threaded.open(path, "rb", block_size=_READ_AHEAD_BYTES)
+        return igzip.open(path, "rb")
     if magic.startswith(b"BZh") and magic[4:] == b"1A":
         return cast(IO[bytes], bz2.open(path))
     if magic == b"\xfd7zXZ\x00":

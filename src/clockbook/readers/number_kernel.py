@@ -1,0 +1,135 @@
+"""A compiled parser for lines of plain numbers. `numbers.parse_line` is its plain version."""
+
+import numpy as np
+from numba import njit
+
+from clockbook.readers.cells import MISSING
+
+_SPACE, _QUOTE, _PLUS, _COMMA, _MINUS, _POINT, _ZERO, _E = b' "+,-.0e'
+_LOWER_CASE = 0x20
+_POWERS = 10.0 ** np.arange(100)
+_MAX_DIGITS = 18  # As many as an int64 holds.
+
+# Each short spelling of a gap as one integer, a byte per character.
+_GAPS = np.array(
+    [
+        int.from_bytes(bytes(char | _LOWER_CASE for char in word.encode()))
+        for word in sorted(MISSING)
+        if len(word.encode()) < 8
+    ]
+)
+
+
+@njit(cache=True, nogil=True)
+def parse_lines(
+    text: np.ndarray, ends: np.ndarray, separator: int, targets: np.ndarray, out: np.ndarray
+) -> np.ndarray:
+    """Parse each line into a row of ``out``, and tell which lines were simple enough.
+
+    Parameters
+    ----------
+    text
+        UTF-8 bytes of whole lines.
+    ends
+        The position after each line's line feed.
+    separator
+        The byte between fields. Spaces may come in runs.
+    targets
+        For each field of a line, its column in ``out``, or -1 to skip it.
+    """
+    parsed = np.zeros(len(ends), dtype=np.bool_)
+    for row in range(len(ends)):
+        at, last = ends[row - 1] if row else 0, ends[row] - 1
+        for target in targets:
+            if at > last:
+                break
+            while _byte(text, at) == _SPACE:
+                at += 1
+            if separator == _SPACE and at == last:
+                break
+            if target < 0:
+                at = _field_end(text, at, last, separator)
+            else:
+                out[row, target], at = _parse_field(text, at, last, separator)
+            if at < 0:
+                break
+            at += 1
+        else:
+            while at < last and (text[at] == separator or text[at] == _SPACE):
+                at += 1
+            parsed[row] = at >= last
+    return parsed
+
+
+@njit(forceinline=True)
+def _byte(text: np.ndarray, at: int) -> int:
+    return np.int64(text[np.uint64(at)])  # type: ignore[return-value]  # Unsigned: no wraparound.
+
+
+@njit(forceinline=True)
+def _field_end(text: np.ndarray, at: int, last: int, separator: int) -> int:
+    quoted, inside = _byte(text, at) == _QUOTE, False
+    while at < last and (inside or _byte(text, at) != separator):
+        inside ^= quoted and _byte(text, at) == _QUOTE
+        at += 1
+    return at
+
+
+@njit(forceinline=True)
+def _digits(text: np.ndarray, at: int, number: int) -> tuple[int, int]:
+    while np.uint64(_byte(text, at) - _ZERO) < 10:
+        number = number * 10 + _byte(text, at) - _ZERO
+        at += 1
+    return number, at
+
+
+@njit(forceinline=True)
+def _parse_field(text: np.ndarray, at: int, last: int, separator: int) -> tuple[float, int]:
+    """Parse a number or a gap. Give the position of the next separator, or -1 on failure."""
+    quoted = _byte(text, at) == _QUOTE
+    start = at = at + quoted
+    negative = _byte(text, at) == _MINUS
+    mantissa, at = _digits(text, at + negative, 0)
+    n_digits, exponent = at - start - negative, 0
+    mark = _byte(text, at)
+    if mark == _POINT or (mark == _COMMA and (quoted or separator != _COMMA)):
+        point = at = at + 1
+        if mantissa == 0 and n_digits == 1:  # The zeros of 0.00123 take no room in the mantissa.
+            while _byte(text, at) == _ZERO:
+                at += 1
+        first = at
+        mantissa, at = _digits(text, at, mantissa)
+        n_digits, exponent = n_digits + at - first, point - at
+    if n_digits and _byte(text, at) | _LOWER_CASE == _E:
+        sign = _byte(text, at + 1)
+        first = at + 1 + (sign == _MINUS or sign == _PLUS)
+        power, at = _digits(text, first, 0)
+        if not 0 < at - first < 4:
+            return np.nan, -1
+        exponent += -power if sign == _MINUS else power
+    if n_digits == 0:
+        value, at = np.nan, _gap_end(text, start, last, _QUOTE if quoted else separator)
+    elif n_digits > _MAX_DIGITS or exponent >= len(_POWERS):
+        return np.nan, -1
+    elif exponent > 0:
+        value = mantissa * _POWERS[exponent]
+    else:
+        value = mantissa / (_POWERS[-exponent] if -exponent < len(_POWERS) else 10.0**-exponent)
+    if at < 0 or (quoted and _byte(text, at) != _QUOTE):
+        return np.nan, -1
+    at += quoted
+    while separator != _SPACE and _byte(text, at) == _SPACE:
+        at += 1
+    return (-value if negative else value), (at if at == last or text[at] == separator else -1)
+
+
+@njit
+def _gap_end(text: np.ndarray, start: int, last: int, stop: int) -> int:
+    at, word = start, 0
+    while at < last and text[at] != stop and at < start + 7:
+        word = word << 8 | text[at] | _LOWER_CASE
+        at += 1
+    for gap in _GAPS:
+        if gap == word:
+            return at
+    return -1

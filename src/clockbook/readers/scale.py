@@ -1,0 +1,132 @@
+"""Tell betas from percentages and M-values, and convert those."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from clockbook.errors import InputError, suggest
+from clockbook.readers.cells import counted, fold, quote
+
+SCALES = ("auto", "beta", "percent", "m")
+
+_ROUNDING = 1e-3
+_OVERSHOOT = 0.5  # Batch correction on the beta scale leaves values a little outside it.
+_LARGEST_M = 60  # The logit of the last float64 below one is 53.
+_NOTES = {
+    "percent": "The values are percentages, and were divided by 100.",
+    "m": "The values are M-values (log2), and were converted to betas.",
+}
+_OPTION = "set scale (--scale, or 'scale:' in the study file)"
+
+
+def check_scale(scale: str) -> str:
+    """Give the plain name of a scale, or refuse an unknown one."""
+    name = {"betas": "beta", "percentage": "percent", "m-value": "m", "m-values": "m"}.get(
+        fold(scale), fold(scale)
+    )
+    if name not in SCALES:
+        raise InputError(f"Unknown scale {quote(scale)}.{suggest(scale, SCALES)}")
+    return name
+
+
+@dataclass
+class Converter:
+    """Turn the blocks of one matrix into betas, and refuse a value that is off its scale."""
+
+    scale: str
+    stated: bool
+    samples: pd.Index
+    source: str | Path
+    n_clipped: int = 0
+
+    @classmethod
+    def for_matrix(
+        cls, witnesses: np.ndarray, scale: str, samples: pd.Index, source: str | Path
+    ) -> "Converter":
+        """Settle the scale from the first probes of a matrix, probes by samples."""
+        found = _infer(witnesses) if scale == "auto" else scale
+        _refuse_betas_among(witnesses, found, samples, source)
+        return cls(found, scale != "auto", samples, source)
+
+    @property
+    def notes(self) -> list[str]:
+        """Say what was done to the values so far."""
+        notes = [_NOTES[self.scale]] if self.scale in _NOTES else []
+        if self.n_clipped:
+            notes.append(f"Clipped {counted(self.n_clipped, 'value')} to [0, 1].")
+        return notes
+
+    def convert(self, probes: pd.Index, values: np.ndarray) -> np.ndarray:
+        """Convert a block of probes by samples, leaving the block itself untouched."""
+        if self.scale == "m":
+            self._refuse(np.isfinite(values) & (np.abs(values) > _LARGEST_M), probes, values)
+            return 1 / (1 + np.exp2(-values))
+        betas = values / 100 if self.scale == "percent" else values
+        if not (
+            np.fmin.reduce(betas, None, initial=0) < 0 or np.fmax.reduce(betas, None, initial=0) > 1
+        ):
+            return betas
+        excess = np.abs(betas - 0.5) - 0.5
+        allowed = _OVERSHOOT if self.stated and self.scale == "beta" else _ROUNDING
+        self._refuse(excess > allowed, probes, values)
+        self.n_clipped += int((excess > 0).sum())
+        return np.clip(betas, 0, 1)
+
+    def _refuse(self, wrong: np.ndarray, probes: pd.Index, values: np.ndarray) -> None:
+        if not wrong.any():
+            return
+        row, column = np.unravel_index(
+            np.where(wrong, np.abs(values - 0.5), 0).argmax(), wrong.shape
+        )
+        value = values[row, column]
+        rule = {
+            "beta": "betas must lie in [0, 1]",
+            "percent": "percentages must lie in [0, 100]",
+            "m": f"M-values must lie within ±{_LARGEST_M}",
+        }[self.scale]
+        if self.stated or self.scale != "beta":
+            fix = "Correct the value or the scale"
+        elif abs(value - 0.5) <= 0.5 + _OVERSHOOT:
+            fix = f"Correct it or, if normalisation caused this, {_OPTION} to beta to clip them"
+        else:
+            fix = f"Correct it, or {_OPTION} to percent or m if that is what the values are"
+        raise InputError(
+            f"{self.source}: {rule}, but {probes[row]} is {value:.6g} in sample "
+            f"{quote(str(self.samples[column]))}. {fix}."
+        )
+
+
+def _infer(values: np.ndarray) -> str:
+    """Name the scale where it is certain. Otherwise assume betas, which then fail their check."""
+    finite = values[np.isfinite(values)]
+    if finite.size == 0:
+        return "beta"
+    if finite.min() >= 0 and 20 < finite.max() <= 100 and np.mean(finite > 1) > 0.5:
+        return "percent"
+    two_sided = min(np.mean(finite < -1), np.mean(finite > 1)) > 0.02
+    if two_sided and 2.5 < np.abs(finite).max() <= _LARGEST_M and not _centred(values):
+        return "m"
+    return "beta"
+
+
+def _centred(values: np.ndarray) -> bool:
+    """Tell whether every probe averages about zero, as z-scores and residuals do."""
+    table = pd.DataFrame(np.where(np.isfinite(values), values, np.nan))
+    spread = table.std(axis="columns").mean()
+    return bool(table.mean(axis="columns").abs().mean() < 0.1 * spread)
+
+
+def _refuse_betas_among(
+    values: np.ndarray, scale: str, samples: pd.Index, source: str | Path
+) -> None:
+    """Refuse to convert a sample that already holds betas, as after merging two exports."""
+    inside = ((values >= 0) & (values <= 1)).sum(axis=0)
+    already = (inside >= 20) & (inside == (~np.isnan(values)).sum(axis=0))
+    if scale != "beta" and already.any():
+        raise InputError(
+            f"{source}: sample {quote(str(samples[already.argmax()]))} holds betas, but the matrix "
+            f"is read as {'M-values' if scale == 'm' else 'percentages'}. "
+            f"Put every sample on one scale, and {_OPTION} to auto."
+        )
