@@ -63,7 +63,7 @@ class Cohort:
 
     def betas(self, cpgs: Iterable[str]) -> pd.DataFrame:
         """Read samples by ``cpgs``, as float32, with NaN where a source lacks a CpG."""
-        cpgs = cpgs if isinstance(cpgs, pd.Index) else pd.Index(list(cpgs), dtype="str")
+        cpgs = pd.Index(cpgs if isinstance(cpgs, pd.Index) else list(cpgs), dtype="str", name="cpg")
         # CpG-major like the stores, so that each CpG's values lie together.
         values = np.empty((len(cpgs), len(self)), dtype=np.float32)
         for source, store in self.stores.items():
@@ -118,9 +118,11 @@ def load_cohort(study: Study) -> Cohort:
 def _load_source(source: ArraySource) -> Cohort:
     assert source.betas is not None, "open_study downloads GEO series"
     sheet_path = source.samples or source.betas
-    sheet = read_samples(sheet_path, columns=source.columns, control=source.control)
+    sheet = read_samples(
+        sheet_path, columns=source.columns, control=source.control, age_unit="years"
+    )
     store = open_betas(source.betas, scale=source.scale)
-    matched = match_samples(sheet.table.index, store.samples).dropna()
+    matched = match_samples(sheet.table.index, store.samples, aliases=sheet.aliases)
     if matched.empty:
         raise InputError(
             f"No sample of {sheet_path} is in {source.betas}: the sheet has IDs like "

@@ -19,7 +19,7 @@ ABOUT_PAPERS = (
     "This book repeats the analyses of two papers on DNA-methylation age clocks, one on arrays "
     "{cite:p}`skinner2025` and one on bisulfite reads {cite:p}`karetnikov2024`, and then tests "
     "their claims on held-out samples. "
-    "It uses public data. Results that need reads from donors of known age are simulated, and say so."
+    "It uses public data, except that reads from donors of known age are simulated and labelled so."
 )
 ABOUT_OWN_DATA = (
     "This report asks what DNA-methylation age clocks can tell about this study's samples, with "
