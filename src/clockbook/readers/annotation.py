@@ -36,6 +36,7 @@ _PROBE_COLUMNS = {
 _ONE_BASED = {"genestartbp", "startposition"}
 
 _GTF_LINE = re.compile(r"([^\t]*\t){3}\d+\t\d+\t([^\t]*\t){3}")
+_GENE_RECORD = re.compile(r"[^\t]*\t[^\t]*\t\w*gene\t")
 _BED_LINE = re.compile(r"\S+\s+\d+\s+\d+(\s|$)")
 _NAME_KEYS = ("gene_name", "gene", "Name", "gene_id")
 _ATTRIBUTE = re.compile(r'(?:^|;)\s*(gene_name|gene_id|gene|Name|ID)[ =]"?([^";\n]+)')
@@ -142,13 +143,13 @@ def _gtf_genes(lines: Iterable[tuple[int, str]], path: Path) -> list[Gene]:
     spans: dict[tuple[str, str, str], Gene] = {}
     has_gene_records = False
     for number, line in lines:
-        is_gene = "gene\t" in line and line.split("\t", 3)[2].endswith("gene")
+        is_gene = _GENE_RECORD.match(line)
         if is_gene and not has_gene_records:
             spans, has_gene_records = {}, True
-        if has_gene_records and not is_gene:
-            continue
         if not _GTF_LINE.match(line):
             raise InputError(f"{path}, line {number}: expected the nine fields of GTF.")
+        if has_gene_records and not is_gene:
+            continue
         chrom, _, _, first, last, _, strand, _, text = line.split("\t", 8)
         attributes = dict(_ATTRIBUTE.findall(text))
         name = next((attributes[key] for key in _NAME_KEYS if key in attributes), "")

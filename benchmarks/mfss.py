@@ -1,0 +1,122 @@
+"""mFSS against the loop that refits scikit-learn's LinearRegression at every step.
+
+Both get the same arrays and patience, and one thread. Our times are of `MFSS.fit` from nothing
+but compiled code. At 10,000 candidates the loop would run for many minutes, so its time there is
+estimated from a few evenly spaced steps.
+"""
+
+from pathlib import Path
+
+import numpy as np
+from sklearn.linear_model import LinearRegression
+from threadpoolctl import threadpool_limits
+
+from benchmarks.measure import Ratio, timed
+from clockbook.arrays.cohort import load_cohort
+from clockbook.arrays.mfss import MFSS
+from clockbook.arrays.recipes import BASIC, RECTIFIED, cohort_shifts, prepare
+from clockbook.datasets.papers import AGE_PANEL
+from clockbook.datasets.studies import open_study
+
+Data = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+
+# A step that adds no weight repeats the last error, but a refit repeats it only up to rounding.
+ROUNDING = 1e-10
+N_SAMPLED_STEPS = 4
+
+
+def refit_loop(
+    X: np.ndarray,
+    y: np.ndarray,
+    X_val: np.ndarray,
+    y_val: np.ndarray,
+    *,
+    patience: int,
+    positive: bool,
+) -> tuple[int, np.ndarray]:
+    """Run Algorithm 1 as written. Returns the best k and its validation predictions."""
+    best, lowest, predictions = 0, np.inf, np.empty(0)
+    for k in range(1, X.shape[1] + 1):
+        predicted = _refit(X, y, X_val, k, positive)
+        error = np.mean((predicted - y_val) ** 2)
+        if error < lowest * (1 - ROUNDING):
+            best, lowest, predictions = k, error, predicted
+        if k - best >= patience:
+            break
+    return best, predictions
+
+
+def age_panel(*, rectified: bool = True) -> Data:
+    """Give the age panel's training and validation arrays, rectified for arthritis or raw."""
+    panel = load_cohort(open_study("papers", part="arrays")).panels()[AGE_PANEL]
+    trainer = prepare(panel)
+    shifts = cohort_shifts(panel.with_role("shifts"), trainer.cpgs, "paper").to_numpy()
+
+    def arrays(role: str) -> tuple[np.ndarray, np.ndarray]:
+        people = panel.with_role(role)
+        betas = trainer.matrix(people)
+        return np.where(rectified & (shifts < 0), 1 - betas, betas), people.samples[
+            "age"
+        ].to_numpy()
+
+    return *arrays("train"), *arrays("validation")
+
+
+def run(scale: float, workdir: Path) -> list[Ratio]:
+    """Time both on the age panel, which has one size, then on a simulated one."""
+    signed, free = RECTIFIED.patience, BASIC.patience
+    large = _simulate(max(round(2_000 * scale), 50), max(round(10_000 * scale), 50))
+    with threadpool_limits(1):
+        return [
+            *_on_age_panel("non-negative", age_panel(), signed, True, at_least=300),
+            *_on_age_panel("free", age_panel(rectified=False), free, False, at_least=50),
+            *_at_size("non-negative", large, signed, True),
+            *_at_size("free", large, free, False),
+        ]
+
+
+def _refit(X: np.ndarray, y: np.ndarray, X_val: np.ndarray, k: int, positive: bool) -> np.ndarray:
+    return LinearRegression(positive=positive).fit(X[:, :k], y).predict(X_val[:, :k])
+
+
+def _on_age_panel(
+    kind: str, data: Data, patience: int, positive: bool, *, at_least: float
+) -> list[Ratio]:
+    model, answers = MFSS(patience, positive), []
+    ours = timed(lambda: model.fit(*data), repeats=7).cpu
+    loop = timed(lambda: answers.append(refit_loop(*data, patience=patience, positive=positive)))
+    k, predicted = answers[0]
+    if k != model.n_features_:
+        raise AssertionError(f"Refitting chose k = {k}, but MFSS chose {model.n_features_}.")
+    gap = np.abs(model.predict(data[2]) - predicted).max()
+    detail = f"{ours * 1e3:.1f} ms against {loop.cpu:.2f} s of CPU; k = {k}, patience {patience}"
+    return [
+        Ratio(
+            f"mFSS, {kind} weights, age panel", loop.cpu / ours, at_least=at_least, detail=detail
+        ),
+        Ratio(f"mFSS, {kind} weights, largest gap to the loop", gap, "years", at_most=1e-6),
+    ]
+
+
+def _at_size(kind: str, data: Data, patience: int, positive: bool) -> list[Ratio]:
+    X, y, X_val, _ = data
+    model = MFSS(patience, positive)
+    ours = timed(lambda: model.fit(*data), repeats=2)
+    n_steps = len(model.path_)
+    steps = np.ceil((np.arange(N_SAMPLED_STEPS) + 0.5) / N_SAMPLED_STEPS * n_steps).astype(int)
+    loop = timed(lambda: [_refit(X, y, X_val, k, positive) for k in steps]).cpu
+    loop *= n_steps / N_SAMPLED_STEPS
+    name = f"mFSS, {kind} weights, {X.shape[1]:,} candidates x {len(X):,} samples"
+    detail = f"{ours.cpu:.2f} s against an estimated {loop:.0f} s of CPU; {n_steps:,} steps"
+    return [Ratio(name, loop / ours.cpu, detail=detail)]
+
+
+def _simulate(n_samples: int, n_cpgs: int) -> Data:
+    """Make CpGs whose trend with age fades down the ranking, under shared and private noise."""
+    rng = np.random.default_rng(0)
+    n = n_samples + n_samples // 4
+    age = rng.uniform(20, 90, n)
+    slopes = 2e-3 * rng.choice([-1, 1], n_cpgs) / np.sqrt(1 + np.arange(n_cpgs) / 30)
+    shared = rng.normal(size=(n, 10)) @ rng.normal(0, 0.01, (10, n_cpgs))
+    betas = 0.5 + np.outer(age - 55, slopes) + shared + rng.normal(0, 0.05, (n, n_cpgs))
+    return betas[:n_samples], age[:n_samples], betas[n_samples:], age[n_samples:]
