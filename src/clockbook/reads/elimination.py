@@ -1,0 +1,112 @@
+"""Minimal clocks: recursive feature elimination (Guyon et al. 2002) from a LASSO's loci."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from clockbook.reads.design import LeftOut, Nested, Tuned
+from clockbook.reads.lasso import LassoPaths, linear_clock
+from clockbook.reads.shortlist import Inputs
+
+RIDGE = 0.05
+"""The refit's penalty per sample. A LASSO can keep as many loci as there are samples, and plain
+least squares on those would rank noise."""
+
+
+@dataclass(frozen=True)
+class Elimination:
+    """A LASSO clock and the smallest panel that keeps its accuracy.
+
+    Attributes
+    ----------
+    full, minimal
+        The two clocks.
+    by_size
+        Panel sizes from 0, by samples: the held-out prediction at each size. It describes the
+        trade; the size of `minimal` was not chosen on it.
+    """
+
+    full: Nested
+    minimal: Nested
+    by_size: np.ndarray
+
+
+def eliminate(X: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Refit a ridge regression on standardised columns, dropping the lightest one each time.
+
+    Returns
+    -------
+    Row k holds the weights, per unit of `X`, of the panel of k columns; row 0 is all zero.
+    """
+    n_samples, n_loci = X.shape
+    scale = X.std(axis=0)
+    standard = (X - X.mean(axis=0)) / scale
+    inverse = np.linalg.inv(standard.T @ standard + RIDGE * n_samples * np.eye(n_loci))
+    weights = inverse @ (standard.T @ y)
+    panels = np.zeros((n_loci + 1, n_loci))
+    kept = np.ones(n_loci, dtype=bool)
+    for size in range(n_loci, 0, -1):
+        panels[size, kept] = weights[kept]
+        lightest = np.where(kept, np.abs(weights), np.inf).argmin()
+        kept[lightest] = False
+        # Removing a column is a rank-one change of the inverse, so nothing is solved twice.
+        effect = inverse[lightest] / inverse[lightest, lightest]
+        weights = weights - effect * weights[lightest]
+        inverse = inverse - np.outer(effect, inverse[lightest])
+    return panels / scale
+
+
+def minimal_clock(paths: LassoPaths, *, tolerance: float) -> Elimination:
+    """Shrink a LASSO clock, choosing the panel size inside each outer set.
+
+    The size is the smallest whose inner mean absolute error is within `tolerance`, a share, of
+    the LASSO's; or of the best panel's, where no panel matches the LASSO.
+    """
+    full = paths.nested()
+    design = full.design
+    largest = max(len(tuned.clock.loci) for tuned in full.tuned.values())
+    by_size = np.empty((largest + 1, len(design.age)))
+
+    def shrink(outer: LeftOut) -> Tuned:
+        lasso = full.tuned[outer]
+        penalty = lasso.clock.setting["penalty"]
+        n_loci, age = len(lasso.clock.loci), design.age[design.training(outer)]
+
+        def predict(left_out: LeftOut, samples: np.ndarray) -> np.ndarray:
+            panels = _Panels.fit(paths.solution(left_out, penalty)[0], design.age)
+            return panels.predict(samples, n_loci)
+
+        inner = design.cross_validate(outer, predict)
+        errors = np.abs(inner - age).mean(axis=1)
+        target = max(np.abs(lasso.inner - age).mean(), errors.min()) * (1 + tolerance)
+        size = int(np.argmax(errors <= target))
+        panels = _Panels.fit(paths.solution(outer, penalty)[0], design.age)
+        held_out = ~design.training(outer)
+        by_size[:, held_out] = panels.predict(held_out, largest)
+        used = np.flatnonzero(panels.weights[size])
+        inputs, weights = panels.inputs.take(used), panels.weights[size, used]
+        setting = {"penalty": penalty, "panel_size": size}
+        return linear_clock(paths.shortlist, inputs, weights, inner=inner[size], setting=setting)
+
+    minimal = Nested(design, {outer: shrink(outer) for outer in design.outer_sets})
+    return Elimination(full, minimal, by_size)
+
+
+@dataclass(frozen=True)
+class _Panels:
+    """The panels of every size that one training set gives."""
+
+    inputs: Inputs
+    mean_age: float
+    weights: np.ndarray
+
+    @classmethod
+    def fit(cls, inputs: Inputs, age: np.ndarray) -> "_Panels":
+        y = age[inputs.training]
+        return cls(inputs, y.mean(), eliminate(inputs.values[inputs.training], y))
+
+    def predict(self, samples: np.ndarray, largest: int) -> np.ndarray:
+        """Predict at sizes 0 to `largest`. Past its own largest panel, a set repeats that one."""
+        sizes = np.minimum(np.arange(largest + 1), len(self.weights) - 1)
+        centred = self.inputs.values[samples] - self.inputs.means
+        return self.mean_age + self.weights[sizes] @ centred.T

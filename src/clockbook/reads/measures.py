@@ -1,0 +1,45 @@
+"""What a clock can read at a locus: a heterogeneity score, or the mean methylation of a window.
+
+Measures go by name: ``pdr``, ``window_250``, or ``window_100_20`` for 100 bp sliding by 20.
+"""
+
+import re
+from dataclasses import dataclass
+
+SCORE_LABELS = {
+    "pdr": "PDR",
+    "mhl": "MHL",
+    "pm": "PM",
+    "me": "ME",
+    "fdrp": "FDRP",
+    "qfdrp": "qFDRP",
+}
+MAX_WINDOW_BP = 1_000_000
+
+
+@dataclass(frozen=True, order=True)
+class Tiling:
+    """Windows of `size_bp` that start at every multiple of `step_bp`."""
+
+    size_bp: int
+    step_bp: int
+
+    @property
+    def slides(self) -> bool:
+        """Whether the windows overlap."""
+        return self.step_bp < self.size_bp
+
+
+def tiling_of(measure: str) -> Tiling | None:
+    """Give the windows that a measure names, or None if it names no usable ones."""
+    if not (match := re.fullmatch(r"window_([1-9]\d*)(?:_([1-9]\d*))?", measure)):
+        return None
+    size_bp, step_bp = int(match[1]), int(match[2] or match[1])
+    return Tiling(size_bp, step_bp) if step_bp <= size_bp <= MAX_WINDOW_BP else None
+
+
+def label(measure: str) -> str:
+    """Name a measure for a reader: "qFDRP", "250 bp", "100 bp sliding by 20"."""
+    if not (tiling := tiling_of(measure)):
+        return SCORE_LABELS[measure]
+    return f"{tiling.size_bp:,} bp" + (f" sliding by {tiling.step_bp:,}" if tiling.slides else "")

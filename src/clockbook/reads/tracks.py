@@ -1,0 +1,166 @@
+"""One sample's scores and counts, computed once and kept in the cache.
+
+A track is a 3 by n array of 32-bit words, sorted by chromosome and position, so that any stretch
+of the genome can be mapped from disk. Its rows are start, end and value for a score, and start,
+methylated and total for `COUNTS`.
+"""
+
+import json
+import mmap
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from clockbook.cache import cached_folder, code_digest
+from clockbook.readers.chromosomes import chromosome_key
+from clockbook.readers.read_files import holds_reads
+
+COUNTS = "counts"
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """How read files are scored. The names are those of `clockbook.heterogeneity`."""
+
+    min_depth: int = 10
+    ignore_start: int = 0
+    ignore_end: int = 0
+    unbiased: bool = True
+    reference: Path | None = None
+    cpgs: Path | None = None
+
+
+@dataclass(frozen=True)
+class Tracks:
+    """The index of one sample's tracks.
+
+    Attributes
+    ----------
+    folder
+        Where they lie. Its name is a digest of the file, the settings and the code.
+    spans
+        By track and chromosome key, the columns that the chromosome takes up.
+    names
+        The file's own spelling of each chromosome key.
+    depth
+        Mean calls per covered CpG; None for a file that gives levels without counts.
+    """
+
+    folder: Path
+    spans: dict[str, dict[str, tuple[int, int]]]
+    names: dict[str, str]
+    depth: float | None
+
+    @classmethod
+    def open(cls, folder: Path) -> "Tracks":
+        """Open what `write_tracks` wrote."""
+        return cls(folder, **json.loads((folder / "index.json").read_text()))
+
+    @property
+    def has_scores(self) -> bool:
+        """Whether the sample came as reads, and so has heterogeneity scores."""
+        return len(self.spans) > 1
+
+    def size(self, track: str, chrom: str | None = None) -> int:
+        """Count a track's loci, on one chromosome or on all."""
+        spans = self.spans[track]
+        chosen = spans.values() if chrom is None else [spans.get(chrom, (0, 0))]
+        return sum(last - first for first, last in chosen)
+
+    def read(self, track: str, chrom: str, start: int = 0, stop: int = 2**32 - 1) -> np.ndarray:
+        """Read the loci of one chromosome that begin in ``[start, stop)``."""
+        if chrom not in self.spans[track]:
+            return np.empty((3, 0), dtype=np.uint32)
+        with (self.folder / track).open("rb") as file:
+            mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        loci = np.frombuffer(mapped, dtype=np.uint32).reshape(3, -1)[
+            :, slice(*self.spans[track][chrom])
+        ]
+        first, last = np.searchsorted(loci[0], np.array([start, stop], dtype=np.uint32))
+        return loci[:, first:last].copy()
+
+
+def load_tracks(path: Path, scoring: Scoring) -> Tracks:
+    """Score a read file, or index a count file, unless the cache has it already."""
+    if holds_reads(path):
+        key: tuple[object, ...] = (path, scoring)
+
+        def fill(folder: Path) -> None:
+            write_tracks(folder, _score(path, scoring))
+    else:
+        key = (path,)
+
+        def fill(folder: Path) -> None:
+            from clockbook.readers.counts import read_counts
+
+            write_tracks(folder, {COUNTS: read_counts(path)})
+
+    return Tracks.open(cached_folder("samples", (code_digest(__name__), *key), fill))
+
+
+def write_tracks(folder: Path, tables: Mapping[str, pd.DataFrame]) -> None:
+    """Store tables as tracks.
+
+    Parameters
+    ----------
+    folder
+        An empty folder.
+    tables
+        `COUNTS` (chrom, start, methylated, unmethylated), and any scores (chrom, start, end,
+        value). Counts of one position are added; of a score's repeats, the first is kept.
+    """
+    index: dict[str, Any] = {"spans": {}, "names": {}, "depth": None}
+    for track, table in tables.items():
+        codes, names = pd.factorize(table["chrom"])
+        index["names"] |= {chromosome_key(name): name for name in names}
+        keys, merged = np.unique([chromosome_key(name) for name in names], return_inverse=True)
+        arrange = _arrange_counts if track == COUNTS else _arrange_scores
+        place = merged[codes].astype(np.int64) << 32 | table["start"].to_numpy(np.int64)
+        place, rows = arrange(place, table)
+        np.array([place & 0xFFFFFFFF, *rows], dtype=np.uint32).tofile(folder / track)
+        edges = np.searchsorted(place >> 32, np.arange(len(keys) + 1)).tolist()
+        index["spans"][track] = {key: edges[i : i + 2] for i, key in enumerate(keys.tolist())}
+        if track == COUNTS and table.attrs.get("counted", True):
+            index["depth"] = float(rows[1].sum() / max(len(place), 1))
+    (folder / "index.json").write_text(json.dumps(index))
+
+
+def _arrange_counts(place: np.ndarray, table: pd.DataFrame) -> tuple[np.ndarray, list[np.ndarray]]:
+    order = np.argsort(place, kind="stable")
+    firsts = np.flatnonzero(np.diff(place[order], prepend=-1))
+    methylated, unmethylated = (
+        np.add.reduceat(table[column].to_numpy(np.int64)[order], firsts)
+        for column in ("methylated", "unmethylated")
+    )
+    return place[order][firsts], [methylated, methylated + unmethylated]
+
+
+def _arrange_scores(place: np.ndarray, table: pd.DataFrame) -> tuple[np.ndarray, list[np.ndarray]]:
+    end = table["end"].to_numpy(np.int64)
+    order = np.lexsort((end, place))
+    order = order[(np.diff(place[order], prepend=-1) | np.diff(end[order], prepend=-1)) != 0]
+    return place[order], [end[order], table["value"].to_numpy(np.float32)[order].view(np.uint32)]
+
+
+def _score(path: Path, scoring: Scoring) -> dict[str, pd.DataFrame]:
+    from clockbook.reads.heterogeneity import SCORES, NoSitesError, heterogeneity
+
+    try:
+        result = heterogeneity(path, threads=1, **asdict(scoring))
+    except NoSitesError:
+        # Too shallow to score. The cohort lists such a sample and goes on without it.
+        columns = ["chrom", "start", "end", "value", "methylated", "unmethylated"]
+        return dict.fromkeys([COUNTS, *SCORES], pd.DataFrame(columns=columns))
+    return {COUNTS: result.counts} | {name: _as_spans(result.table(name)) for name in SCORES}
+
+
+def _as_spans(table: pd.DataFrame) -> pd.DataFrame:
+    """Name a run of four CpGs by its two ends, the most deeply read run first."""
+    if "cpg1" not in table:
+        return table
+    deepest = table.sort_values("depth", ascending=False, kind="stable")
+    return deepest.assign(start=deepest["cpg1"], end=deepest["cpg4"] + 2)
