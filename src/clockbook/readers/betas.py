@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from clockbook.errors import InputError
 from clockbook.readers.containers import as_text
 from clockbook.readers.matrix import as_betas, open_matrix, replicates_note
 from clockbook.readers.matrix_frames import read_frame_matrix
@@ -35,7 +34,7 @@ def read_betas(
         .RData, in either orientation.
     cpgs
         Keep only these, of those that the file has. The others are neither parsed nor checked.
-        Without it, a large file is converted into the cache, so that a second read is quick.
+        Without it, a large file is converted into the cache once, and mapped from there.
     scale
         ``"beta"``, ``"percent"`` or ``"m"``. ``"auto"`` converts only where the scale is certain.
 
@@ -104,15 +103,7 @@ def _stack(blocks: list[np.ndarray], keep: np.ndarray) -> np.ndarray:
 
 
 def _read_through_store(path: Path, scale: str) -> pd.DataFrame:
-    import psutil
-
     store = open_betas(path, scale=scale)
-    n_bytes = 4 * len(store.samples) * len(store.cpgs)
-    if n_bytes > psutil.virtual_memory().available:
-        raise InputError(
-            f"{path} needs {n_bytes / 1e9:.1f} GB of memory, which is more than is free. "
-            "Name the CpGs that you need, or read it in parts with open_betas."
-        )
     betas = store.select(store.cpgs)
     betas.attrs = {"notes": store.notes, "epic_v2": store.epic_v2}
     return betas

@@ -66,7 +66,7 @@ def read_groups(
         )
         raise InputError(
             f"{path}: {problem} in {where}, which has {examples(spelling, _MOST_GROUPS)}. Name "
-            "their label with --control or 'control:', or ignore groups with 'columns: {group: none}'."
+            "their label with --control or 'control:', or set 'columns: {group: none}'."
         )
     case = ~keys.isin(controls)
     group = case.map({True: "case", False: "control"}) if coded else keys.map(spelling)

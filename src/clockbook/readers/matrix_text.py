@@ -25,7 +25,7 @@ from clockbook.readers.matrix_layout import (
 from clockbook.readers.numbers import NumberParser
 from clockbook.readers.probes import ProbeFilter, mentions_probe
 
-BATCH_CHARACTERS = 4 * 2**20
+BATCH_CHARACTERS = 8 * 2**20
 SPOOL_BYTES = 128 * 2**20
 BAND_VALUES = 4_000_000
 
@@ -43,12 +43,11 @@ Batches = Iterator[tuple[int, list[str]]]
 def _read_probe_rows(head: Head, batches: Batches, probes: ProbeFilter, path: Path) -> Matrix:
     layout = find_sample_columns(head.header, head.preview, path)
     parser = NumberParser(head.header, layout.needed, head.separator, path)
-    label = _field_pattern(layout.label, head.separator)
     notes: list[str] = []
 
     def blocks() -> Iterator[tuple[pd.Index, np.ndarray]]:
         for first_line, lines in batches:
-            rows, names = probes.pick([_field(label, line) for line in lines])
+            rows, names = probes.pick(_fields(lines, layout.label, head.separator))
             values = parser.parse([lines[row] for row in rows], first_line + rows)
             yield names, layout.mask(values)
         notes.extend(layout.notes([name for name in probes.skipped if name[0] not in "!`#"]))
@@ -63,13 +62,12 @@ def _read_sample_rows(head: Head, batches: Batches, probes: ProbeFilter, path: P
         raise InputError(f"{path} has no column of sample IDs. Add one named 'sample'.")
     columns, names = probes.pick(head.header)
     parser = NumberParser(head.header, columns.tolist(), head.separator, path)
-    label = _field_pattern(id_column, head.separator)
     cache_folder().mkdir(parents=True, exist_ok=True)
     spool = SpooledTemporaryFile(SPOOL_BYTES, dir=cache_folder())  # noqa: SIM115
     samples: list[str] = []
     try:
         for first_line, lines in batches:
-            ids = [clean(_field(label, line)) for line in lines]
+            ids = [clean(cell) for cell in _fields(lines, id_column, head.separator)]
             rows = [i for i, line in enumerate(lines) if _is_sample(ids[i], line, head.separator)]
             values = parser.parse([lines[i] for i in rows], [first_line + i for i in rows])
             spool.write(values.astype(_spooled_type(probes)).tobytes())
@@ -129,15 +127,14 @@ def _check_last_line(head: Head, line: str, number: int, path: Path) -> None:
         NumberParser(head.header, [], head.separator, path).parse_line(line, number)
 
 
-def _field_pattern(position: int, separator: str) -> re.Pattern[str]:
-    """Match one field of a line without splitting the rest."""
+def _fields(lines: list[str], position: int, separator: str) -> list[str]:
+    """Take one field of each line without splitting the rest; empty where a line lacks it."""
     mark = re.escape(separator)
-    return re.compile(
+    pattern = re.compile(
         rf'(?: *+(?:"(?:[^"]|"")*"|[^{mark}\n]*+){mark}){{{position}}}'
         rf' *(?:"((?:[^"]+|"")*+)"|([^{mark}\n]*))'
     )
-
-
-def _field(pattern: re.Pattern[str], line: str) -> str:
-    match = pattern.match(line)
-    return "" if match is None else match[2] or (match[1] or "").replace('""', '"')
+    return [
+        match[2] or (match[1] or "").replace('""', '"') if match else ""
+        for match in map(pattern.match, lines)
+    ]

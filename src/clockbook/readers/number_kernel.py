@@ -15,21 +15,29 @@ _GAPS = np.array(
     [
         int.from_bytes(bytes(char | _LOWER_CASE for char in word.encode()))
         for word in sorted(MISSING)
-        if len(word.encode()) < 8
+        if len(word) < 8 and word.isascii() and word != "?"
     ]
 )
 
+# Without Python's error checks numba can drop its reference counts, which cost more than parsing.
+_inlined = njit(forceinline=True, error_model="numpy")
 
-@njit(cache=True, nogil=True)
+
+@njit(cache=True, nogil=True, error_model="numpy")
 def parse_lines(
-    text: np.ndarray, ends: np.ndarray, separator: int, targets: np.ndarray, out: np.ndarray
-) -> np.ndarray:
-    """Parse each line into a row of ``out``, and tell which lines were simple enough.
+    text: np.ndarray,
+    ends: np.ndarray,
+    separator: int,
+    targets: np.ndarray,
+    out: np.ndarray,
+    parsed: np.ndarray,
+) -> None:
+    """Parse each line into a row of ``out``, and mark those that were simple enough.
 
     Parameters
     ----------
     text
-        UTF-8 bytes of whole lines.
+        Whole lines, with a question mark for each character outside ASCII.
     ends
         The position after each line's line feed.
     separator
@@ -37,12 +45,18 @@ def parse_lines(
     targets
         For each field of a line, its column in ``out``, or -1 to skip it.
     """
-    parsed = np.zeros(len(ends), dtype=np.bool_)
     for row in range(len(ends)):
         at, last = ends[row - 1] if row else 0, ends[row] - 1
         for target in targets:
             if at > last:
                 break
+            if target >= 0 and _byte(text, at) == _ZERO and _byte(text, at + 1) == _POINT:
+                # Nearly every field is 0.123, and this way through is twice as fast.
+                mantissa, end = _digits(text, at + 2, 0)
+                if _byte(text, end) == separator and end - at - 2 <= _MAX_DIGITS:
+                    out[row, target] = mantissa / _POWERS[np.uint64(end - at - 2)]
+                    at = end + 1
+                    continue
             while _byte(text, at) == _SPACE:
                 at += 1
             if separator == _SPACE and at == last:
@@ -58,15 +72,14 @@ def parse_lines(
             while at < last and (text[at] == separator or text[at] == _SPACE):
                 at += 1
             parsed[row] = at >= last
-    return parsed
 
 
-@njit(forceinline=True)
+@_inlined
 def _byte(text: np.ndarray, at: int) -> int:
     return np.int64(text[np.uint64(at)])  # type: ignore[return-value]  # Unsigned: no wraparound.
 
 
-@njit(forceinline=True)
+@_inlined
 def _field_end(text: np.ndarray, at: int, last: int, separator: int) -> int:
     quoted, inside = _byte(text, at) == _QUOTE, False
     while at < last and (inside or _byte(text, at) != separator):
@@ -75,7 +88,7 @@ def _field_end(text: np.ndarray, at: int, last: int, separator: int) -> int:
     return at
 
 
-@njit(forceinline=True)
+@_inlined
 def _digits(text: np.ndarray, at: int, number: int) -> tuple[int, int]:
     while np.uint64(_byte(text, at) - _ZERO) < 10:
         number = number * 10 + _byte(text, at) - _ZERO
@@ -83,7 +96,7 @@ def _digits(text: np.ndarray, at: int, number: int) -> tuple[int, int]:
     return number, at
 
 
-@njit(forceinline=True)
+@_inlined
 def _parse_field(text: np.ndarray, at: int, last: int, separator: int) -> tuple[float, int]:
     """Parse a number or a gap. Give the position of the next separator, or -1 on failure."""
     quoted = _byte(text, at) == _QUOTE
@@ -102,7 +115,7 @@ def _parse_field(text: np.ndarray, at: int, last: int, separator: int) -> tuple[
         n_digits, exponent = n_digits + at - first, point - at
     if n_digits and _byte(text, at) | _LOWER_CASE == _E:
         sign = _byte(text, at + 1)
-        first = at + 1 + (sign == _MINUS or sign == _PLUS)
+        first = at + 1 + ((sign == _MINUS) | (sign == _PLUS))
         power, at = _digits(text, first, 0)
         if not 0 < at - first < 4:
             return np.nan, -1
@@ -123,7 +136,7 @@ def _parse_field(text: np.ndarray, at: int, last: int, separator: int) -> tuple[
     return (-value if negative else value), (at if at == last or text[at] == separator else -1)
 
 
-@njit
+@_inlined
 def _gap_end(text: np.ndarray, start: int, last: int, stop: int) -> int:
     at, word = start, 0
     while at < last and text[at] != stop and at < start + 7:

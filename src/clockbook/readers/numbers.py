@@ -10,9 +10,10 @@ from clockbook.errors import InputError
 from clockbook.readers.cells import clean, quote, to_number
 from clockbook.readers.delimited import split_line
 
-# Loading the compiled parser costs about as much as parsing this many characters without it.
-COMPILE_AFTER = 12_000_000
+# Loading the compiled parser pays only for more than this many characters.
+COMPILE_AFTER = 8_000_000
 
+_CACHED_CHARACTERS = 2**17  # Copies of this size stay in the processor's cache.
 _COMMON_GAPS = dict.fromkeys(["", "NA", "null", "NULL"], "nan")
 
 
@@ -36,15 +37,21 @@ class NumberParser:
         parsed = np.zeros(len(lines), dtype=bool)
         self.n_characters += sum(map(len, lines))
         if lines and self.n_characters > COMPILE_AFTER:
-            from clockbook.readers.number_kernel import parse_lines
-
-            encoded = [line.encode() for line in lines]
-            text = np.frombuffer(b"".join(encoded), dtype=np.uint8)
-            ends = np.cumsum([len(line) for line in encoded])
-            parsed = parse_lines(text, ends, ord(self.separator), self._targets, values)
+            self._parse_compiled(lines, values, parsed)
         for row in np.flatnonzero(~parsed):
             values[row] = self.parse_line(lines[row], line_numbers[row])
         return values
+
+    def _parse_compiled(self, lines: Sequence[str], values: np.ndarray, parsed: np.ndarray) -> None:
+        from clockbook.readers.number_kernel import parse_lines
+
+        lengths = np.fromiter(map(len, lines), dtype=np.int64)
+        step = max(_CACHED_CHARACTERS // int(lengths.mean()), 1)
+        for start in range(0, len(lines), step):
+            part = slice(start, start + step)
+            text = np.frombuffer("".join(lines[part]).encode("ascii", "replace"), dtype=np.uint8)
+            ends, separator = lengths[part].cumsum(), ord(self.separator)
+            parse_lines(text, ends, separator, self._targets, values[part], parsed[part])
 
     def parse_line(self, line: str, line_number: int) -> np.ndarray:
         """Parse one line, or say exactly what is wrong with it."""

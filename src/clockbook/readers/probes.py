@@ -106,6 +106,8 @@ def average_replicates(cpgs: pd.Index, values: np.ndarray) -> np.ndarray:
 def _strings(names: Iterable[object]) -> pa.Array:
     if isinstance(names, pa.Array):
         return names
+    if isinstance(names, list) and set(map(type, names)) <= {str}:
+        return pa.array(names, pa.large_string())
     index = pd.Index(names if hasattr(names, "__len__") else list(names), dtype="str")
     return pc.fill_null(pa.table({"name": index}).column(0).combine_chunks(), "")
 

@@ -26,8 +26,10 @@ GROUP_NAMES = (
 )
 _NAMES = {
     "sex": ("sex", "gender"),
-    "batch": ("batch", "batchid", "slide", "sentrixid", "sentrixbarcode", "chip", "chipid")
-    + ("plate", "sampleplate", "plateid"),
+    "batch": (
+        *("batch", "batchid", "slide", "sentrixid", "sentrixbarcode", "chip", "chipid"),
+        *("plate", "sampleplate", "plateid"),
+    ),
     "donor": DONOR_NAMES,
     "cohort": ("cohort", "study", "series", "seriesid"),
     "smoking": ("smoking", "smokingstatus", "smoker"),
@@ -116,8 +118,8 @@ def age_column(table: pd.DataFrame, path: Path) -> str:
     nearest = found or [column for column in table.columns if "age" in column_key(column)]
     raise InputError(
         f"{path} has {'more than one' if found else 'no'} age column among "
-        f"{examples(nearest or table.columns, 12)}. Name one 'age', or set 'columns: {{age: NAME}}' "
-        "in the study file."
+        f"{examples(nearest or table.columns, 12)}. Name one 'age', or set "
+        "'columns: {age: NAME}' in the study file."
     )
 
 

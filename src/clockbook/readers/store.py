@@ -20,6 +20,7 @@ from clockbook.readers.probes import average_replicates, check_unique, without_s
 from clockbook.readers.scale import check_scale
 
 _VALUES, _CPGS, _ABOUT = "betas.float32", "cpgs.arrow", "about.json"
+_MAP_FROM_VALUES = 1_000_000  # Each mapping holds a file open, so small reads are copied.
 
 
 @dataclass(frozen=True)
@@ -131,15 +132,22 @@ def _merge_replicates(file: Path, cpgs: pd.Index, n_samples: int) -> None:
 
 
 def _read_rows(file: Path, rows: np.ndarray, n_samples: int) -> np.ndarray:
-    """Read rows, -1 as NaN. Unlike mapped pages, what has been read does not stay resident."""
+    """Read rows, -1 as NaN.
+
+    Consecutive rows are mapped, copy on write, for as long as the result lives. Scattered rows
+    are copied, since mapping them would make their neighbours resident too.
+    """
+    if rows.size and file.stat().st_size < (rows.max() + 1) * n_samples * 4:
+        raise InputError(f"{file.parent} is damaged. Delete it and run again.")
+    starts = np.flatnonzero((np.diff(rows, prepend=-1) != 1) | (rows == 0))
+    if len(starts) == 1 and rows[0] >= 0 and len(rows) * n_samples > _MAP_FROM_VALUES:
+        offset = int(rows[0]) * n_samples * 4
+        return np.asarray(np.memmap(file, np.float32, "c", offset, (len(rows), n_samples)))
     values = np.empty((len(rows), n_samples), dtype=np.float32)
     values[rows < 0] = np.nan
-    starts = np.flatnonzero((np.diff(rows, prepend=-1) != 1) | (rows == 0))
     with file.open("rb") as stream:
         for start, end in zip(starts, [*starts[1:], len(rows)], strict=False):
             if rows[start] >= 0:
-                run = values[start:end]
-                stream.seek(rows[start] * run[0].nbytes)
-                if stream.readinto(run.data) != run.nbytes:
-                    raise InputError(f"{file.parent} is damaged. Delete it and run again.")
+                stream.seek(rows[start] * n_samples * 4)
+                stream.readinto(values[start:end].data)
     return values

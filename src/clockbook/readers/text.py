@@ -17,6 +17,7 @@ from clockbook.errors import InputError
 
 MAX_TEXT_BYTES = 256 * 2**20
 _SAMPLE_BYTES = 2**20
+_DECODE_BYTES = 2**17  # At the default of 8 kB, reading lines takes three times as long.
 _READ_AHEAD_BYTES = 4 * 2**20
 _DAMAGE = (EOFError, zlib.error, isal_zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
@@ -63,10 +64,12 @@ def open_text(path: str | Path, *, read_ahead: bool = False) -> Iterator[TextIO]
     not_text = f"{path} is not text in a known encoding. Save it as UTF-8 CSV."
     if guess is None:
         raise InputError(not_text)
-    encoding = "utf_8_sig" if guess.encoding == "utf_8" else guess.encoding
+    encoding = "utf_8_sig" if guess.bom and guess.encoding == "utf_8" else guess.encoding
     with open_binary(path, read_ahead=read_ahead) as stream:
         try:
-            yield io.TextIOWrapper(stream, encoding=encoding)
+            text = io.TextIOWrapper(stream, encoding=encoding)
+            text._CHUNK_SIZE = _DECODE_BYTES  # type: ignore[attr-defined]
+            yield text
         except UnicodeError as error:
             raise InputError(not_text) from error
 

@@ -1,0 +1,72 @@
+"""Reading a gzipped matrix of 485,000 CpGs by 300 samples, against ``pandas.read_csv``."""
+
+import gzip
+import os
+import sys
+import tempfile
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+import polars as pl
+
+from benchmarks.measure import Cost, Ratio, run_command, timed
+from clockbook.arrays.references import blood_medians
+from clockbook.readers.betas import read_betas
+
+N_CPGS, N_SAMPLES = 485_000, 300
+DECIMALS = 6
+
+
+def run(scale: float, workdir: Path) -> list[Ratio]:
+    """Scale the number of samples: every clock needs its CpGs, whatever the size."""
+    n_samples = max(round(N_SAMPLES * scale), 2)
+    path = workdir / f"betas_{N_CPGS}x{n_samples}.csv.gz"
+    if not path.exists():
+        write_matrix(path, n_samples)
+    predict = [Path(sys.executable).with_name("clockbook"), "predict", path]
+    peer = timed(lambda: pd.read_csv(path, index_col=0))
+    scored = min((run_command(predict) for _ in range(2)), key=lambda cost: cost.wall)
+    with (
+        tempfile.TemporaryDirectory(dir=workdir) as cache,
+        patch.dict(os.environ, CLOCKBOOK_CACHE=cache),
+    ):
+        first = timed(lambda: read_betas(path))
+        second = timed(lambda: read_betas(path), repeats=3)
+    size = f"{N_CPGS:,} × {n_samples}"
+    return [
+        _speed(f"`clockbook predict`, {size} gzipped, start-up included", scored, peer, 2.5),
+        Ratio("`clockbook predict`, peak memory", scored.peak_mb, "MB", at_most=1000),
+        _speed("Whole matrix, first read", first, peer, 2),
+        _speed("Whole matrix, second read", second, peer, 50),
+    ]
+
+
+def _speed(name: str, ours: Cost, peer: Cost, target: float) -> Ratio:
+    detail = (
+        f"{ours.wall:.2f} s ({ours.cpu:.2f} s of CPU) against "
+        f"{peer.wall:.1f} s ({peer.cpu:.1f} s) for `pandas.read_csv`"
+    )
+    return Ratio(name, peer.wall / ours.wall, at_least=target, detail=detail)
+
+
+def write_matrix(path: Path, n_samples: int) -> None:
+    """Write noisy copies of the blood reference, with one value in a thousand missing."""
+    rng = np.random.default_rng(0)
+    medians = blood_medians().iloc[:N_CPGS].clip(0.01, 0.99)
+    samples = [f"S{number:04}" for number in range(n_samples)]
+    partial = path.with_suffix(".partial")
+    with gzip.open(partial, "wb", compresslevel=6) as file:
+        for start in range(0, len(medians), 10_000):
+            block = medians.iloc[start : start + 10_000]
+            logits = np.log(block / (1 - block)).to_numpy()[:, None]
+            betas = 1 / (1 + np.exp(-rng.normal(logits, 0.3, (len(block), n_samples))))
+            betas[rng.random(betas.shape) < 0.001] = np.nan
+            table = pl.DataFrame(betas, schema=samples, orient="row", nan_to_null=True)
+            table.insert_column(0, pl.Series("cpg", block.index.tolist()))
+            text = table.write_csv(
+                include_header=start == 0, float_precision=DECIMALS, null_value="NA"
+            )
+            file.write(text.encode())
+    partial.rename(path)
