@@ -11,7 +11,11 @@ import pandas as pd
 from clockbook.errors import Unsupported
 
 MAX_MISSING_WEIGHT = 0.15
-"""The largest share of a clock's absolute weight that may be filled in for one sample."""
+"""The largest share of a clock's absolute weight that may be filled in for one sample.
+
+In real blood, filling this much moves an age by about half the SD of healthy people's residuals.
+Chapter 1 measures that, with `audit.filling_error`.
+"""
 
 Transform = Literal["identity", "horvath"]
 Normalisation = Literal["none", "dunedinpace", "z-score"]
@@ -63,6 +67,11 @@ class LinearClock:
         return self.weights.index
 
     @property
+    def predicts_age(self) -> bool:
+        """Whether the score is an age, which can be compared with the true one."""
+        return self.unit.lower() == "years"
+
+    @property
     def fingerprint(self) -> str:
         """A digest of the whole clock, by which results are cached."""
         content = (self, list(self.cpgs), self.weights.tolist(), self.means.tolist())
@@ -100,7 +109,10 @@ class LinearClock:
 
     def apply(self, values: np.ndarray) -> np.ndarray:
         """Apply weights, intercept and transform to a complete samples-by-`cpgs` array."""
-        total = values @ self.weights.to_numpy(dtype=float) + self.intercept
+        return self.to_unit(values @ self.weights.to_numpy(dtype=float) + self.intercept)
+
+    def to_unit(self, total: np.ndarray) -> np.ndarray:
+        """Apply the transform to weighted sums that include the intercept."""
         if self.transform == "horvath":
             return np.where(total < 0, 21 * np.exp(np.minimum(total, 0)) - 1, 21 * total + 20)
         return total

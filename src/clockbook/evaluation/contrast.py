@@ -98,6 +98,14 @@ def detectable_d(n_control: int, n_case: int, *, alpha: float = 0.05, power: flo
     return float(noncentrality * np.sqrt(1 / n_control + 1 / n_case))
 
 
+def q_values(p: pd.Series) -> pd.Series:
+    """Adjust a family of p-values by Benjamini and Hochberg's method. NaN is no test."""
+    from statsmodels.stats.multitest import fdrcorrection
+
+    tested = p.dropna()
+    return pd.Series(fdrcorrection(tested)[1], tested.index).reindex(p.index)
+
+
 def _groups(values: ArrayLike, case: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     both_labelled = isinstance(values, pd.Series) and isinstance(case, pd.Series)
     if both_labelled and not values.index.equals(case.index):

@@ -1,7 +1,6 @@
 """Tables of weights on array probes, as clockbook, glmnet and papers' supplements write them."""
 
 import logging
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,12 +9,12 @@ import pandas as pd
 from clockbook.errors import InputError
 from clockbook.readers.cells import examples, fold, is_missing, is_number, name_key, quote
 from clockbook.readers.clock_file import read_clock_file
+from clockbook.readers.probes import are_probes, cpg_names, is_probe
 from clockbook.readers.tables import find_column, to_numbers
 
 logger = logging.getLogger(__name__)
 
 KIND = "array"
-PROBE = re.compile(r"(cg\d+|ch\.\w+\.\d+[FR])(_[TB][CO]\d+)?", re.IGNORECASE)
 
 _PROBE_NAMES = ("cpg", "cpgmarker", "probe", "probeid", "feature", "term", "marker", "id")
 _WEIGHT_NAMES = ("weight", "weights", "coefficient", "coefficients", "coefficienttraining")
@@ -52,34 +51,24 @@ def read_weights(path: str | Path) -> WeightTable:
     names = table.pop(own_column or _probe_column(table, path))
     is_intercept = names.map(name_key).isin(_INTERCEPT_NAMES)
     weights = to_numbers(table[_weight_column(table, path)], path)
-    is_probe = (names != "") & ~is_intercept if own_column else names.map(_is_probe)
-    _check_rows(names, weights, is_probe | is_intercept, path)
+    is_feature = (names != "") & ~is_intercept if own_column else names.map(is_probe)
+    _check_rows(names, weights, is_feature | is_intercept, path)
 
-    reflected = _reflected(table, path) & is_probe
+    reflected = _reflected(table, path) & is_feature
     intercept = _intercept(weights[is_intercept], stored.header, path) + weights[reflected].sum()
     rows = pd.DataFrame({"weight": weights.mask(reflected, -weights), "mean": _means(table, path)})
     # A matrix's replicate probes are averaged when it is read, so their weights add up.
-    probes = names.map(lambda name: probe_name(name) if _is_probe(name) else name).rename("cpg")
-    by_probe = rows[is_probe].groupby(probes[is_probe], sort=False)
+    probes = pd.Series(cpg_names(names), names.index)
+    by_probe = rows[is_feature].groupby(probes[is_feature], sort=False)
     return WeightTable(
         by_probe["weight"].sum(), float(intercept), by_probe["mean"].mean(), stored.header
     )
 
 
-def probe_name(name: str) -> str:
-    """Name a probe as matrices do."""
-    name = name.split("_")[0]
-    return name[:2].lower() + name[2:].upper()
-
-
-def _is_probe(name: str) -> bool:
-    return bool(PROBE.fullmatch(name))
-
-
 def _with_first_row(table: pd.DataFrame) -> pd.DataFrame:
     """Take the header back as a row when the table has none."""
     names = table.columns
-    named = any(_is_probe(name) or name_key(name) in _INTERCEPT_NAMES for name in names)
+    named = any(is_probe(name) or name_key(name) in _INTERCEPT_NAMES for name in names)
     if not (named and any(map(is_number, names))):
         return table
     rows = pd.concat([pd.DataFrame([names], columns=names, index=[1]), table])
@@ -87,7 +76,7 @@ def _with_first_row(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _probe_column(table: pd.DataFrame, path: str | Path) -> str:
-    counts = {column: sum(map(_is_probe, cells.tolist())) for column, cells in table.items()}
+    counts = {column: are_probes(cells).sum() for column, cells in table.items()}
     if not any(counts.values()):
         raise InputError(
             f"{path} has no column of probe names such as cg16867657. "

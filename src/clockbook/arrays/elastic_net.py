@@ -1,0 +1,161 @@
+"""What an elastic net trained on patients and controls together does with a disease's CpGs.
+
+Box 1 of Skinner et al. (2025) plots weight against disease shift. Noisy CpGs tend to have large
+shifts and unusual weights for other reasons, so each net here has a twin, trained on the same
+people with the shift taken out of the patients. What differs between the two is the shift's doing.
+"""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+from clockbook.arrays.coherence import shift_values
+from clockbook.evaluation.folds import assign_folds, splits
+
+TOP_SHARE = 0.1
+N_JACKKNIFE_GROUPS = 10
+
+
+@dataclass(frozen=True)
+class TwinNets:
+    """Nets trained with and without the disease shift, at each ``alpha`` and ``l1_ratio``.
+
+    Attributes
+    ----------
+    weights
+        For each setting and ``cpg``: ``shift``, ``weight`` and ``twin_weight``.
+    summary
+        For each setting: ``n_selected`` CpGs; ``rho``, the rank correlation of |weight| with
+        |shift|; ``weight_kept``, the |weight| on the tenth of CpGs with the largest shifts over
+        the twin's, with its 95% interval from ``kept_low`` to ``kept_high``; and ``age_shift``
+        and ``twin_age_shift``, the years that the shifts add to a patient's prediction.
+    """
+
+    weights: pd.DataFrame
+    summary: pd.DataFrame
+
+
+def twin_nets(
+    betas: pd.DataFrame,
+    samples: pd.DataFrame,
+    *,
+    alphas: Sequence[float],
+    l1_ratios: Sequence[float],
+    seed: int = 0,
+) -> TwinNets:
+    """Fit an elastic net for age on everyone, and its twin.
+
+    Parameters
+    ----------
+    betas
+        Samples by CpGs, unscaled, with no gaps.
+    samples
+        ``age``, ``case``, ``cohort`` and, if known, ``donor``, by sample ID.
+    alphas, l1_ratios
+        scikit-learn's penalty and its mix. Every pair is fitted.
+    seed
+        Divides the donors into the groups of a jackknife, which gives the interval.
+    """
+    settings = list(product(sorted(set(l1_ratios)), sorted(set(alphas), reverse=True)))
+    values, samples = betas.to_numpy(dtype=float), samples.loc[betas.index]
+    shifts, weights, twins = _fit_twins(values, samples, settings)
+
+    folds = assign_folds(
+        samples, together=("donor",), strata=samples["case"], n_folds=N_JACKKNIFE_GROUPS, seed=seed
+    )
+    kept = _weight_kept(shifts, weights, twins)
+    replicates = [
+        _weight_kept(*_fit_twins(values[rows], samples.iloc[rows], settings))
+        for rows, _ in splits(folds)
+    ]
+    margin = _jackknife_margin(np.array(replicates))
+
+    index = pd.MultiIndex.from_tuples(settings, names=["l1_ratio", "alpha"])
+    ranks = pd.DataFrame(np.abs([shifts, *weights]).T).corr("spearman")
+    summary = {
+        "n_selected": (weights != 0).sum(axis=1),
+        "rho": ranks.to_numpy()[0, 1:],
+        "weight_kept": kept,
+        "kept_low": np.maximum(kept - margin, 0),
+        "kept_high": kept + margin,
+        "age_shift": weights @ shifts,
+        "twin_age_shift": twins @ shifts,
+    }
+    by_cpg = index.repeat(len(shifts)).to_frame(index=False)
+    by_cpg = by_cpg.assign(
+        cpg=np.tile(betas.columns, len(settings)),
+        shift=np.tile(shifts, len(settings)),
+        weight=weights.ravel(),
+        twin_weight=twins.ravel(),
+    )
+    return TwinNets(by_cpg, pd.DataFrame(summary, index).sort_index().reset_index())
+
+
+def _fit_twins(
+    values: np.ndarray, samples: pd.DataFrame, settings: list[tuple[float, float]]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    age, case = samples["age"].to_numpy(dtype=float), samples["case"].to_numpy()
+    shifts = np.nan_to_num(shift_values(values, age, case, cohort=samples["cohort"]))
+    unshifted = values - np.outer(case, shifts)
+    return shifts, _fit_nets(values, age, settings), _fit_nets(unshifted, age, settings)
+
+
+def _fit_nets(
+    values: np.ndarray, age: np.ndarray, settings: list[tuple[float, float]]
+) -> np.ndarray:
+    """Return settings by CpGs. The fits share their cross-products, and each starts the next."""
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.linear_model import enet_path
+
+    x, y = np.asfortranarray(values - values.mean(axis=0)), age - age.mean()
+    shared = {"precompute": np.ascontiguousarray(x.T @ x), "Xy": x.T @ y, "check_input": False}
+    fits = [np.zeros(x.shape[1])]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        for l1_ratio, alpha in settings:
+            start = fits[-1].copy()
+            path = enet_path(x, y, l1_ratio=l1_ratio, alphas=[alpha], coef_init=start, **shared)
+            fits.append(path[1][:, 0])
+    return np.array(fits[1:])
+
+
+def _weight_kept(shifts: np.ndarray, weights: np.ndarray, twins: np.ndarray) -> np.ndarray:
+    top = np.abs(shifts) >= np.quantile(np.abs(shifts), 1 - TOP_SHARE)
+    own, twin = (np.abs(each[:, top]).sum(axis=1) for each in (weights, twins))
+    return own / np.where(twin > 0, twin, np.nan)
+
+
+def _jackknife_margin(replicates: np.ndarray) -> np.ndarray:
+    from scipy.special import stdtrit
+
+    n = len(replicates)
+    return stdtrit(n - 1, 0.975) * np.sqrt((n - 1) * replicates.var(axis=0))
+
+
+def plant_shifts(
+    *, like_ageing: bool, seed: int, n_samples: int = 1000, n_cpgs: int = 100
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Simulate CpGs that are equally good for age and differ only in their disease shift.
+
+    Each has an age correlation near 0.17, up or down, and noise of SD 0.08. Half the samples are
+    patients of the same ages. The shifts run evenly from 0 to 0.16; with `like_ageing` each points
+    the way that its CpG ages, and otherwise every second one points the other way.
+
+    Returns
+    -------
+    Betas and samples, as `twin_nets` takes them.
+    """
+    rng = np.random.default_rng(seed)
+    age = np.tile(rng.uniform(20, 80, n_samples // 2), 2)
+    case = np.repeat([False, True], n_samples // 2)
+    slopes = 0.0008 * rng.choice([-1, 1], n_cpgs)
+    agrees = 1 if like_ageing else (-1) ** np.arange(n_cpgs)
+    shifts = np.linspace(0, 0.16, n_cpgs) * np.sign(slopes) * agrees
+    noise = rng.normal(0, 0.08, (len(age), n_cpgs))
+    betas = 0.5 + np.outer(age - 50, slopes) + np.outer(case, shifts) + noise
+    samples = pd.DataFrame({"age": age, "case": case, "cohort": "planted"})
+    return pd.DataFrame(betas.clip(0, 1)), samples

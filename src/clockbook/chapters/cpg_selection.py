@@ -1,0 +1,159 @@
+"""Chapter 2: whether a clock's heaviest CpGs track age, noise or disease."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from clockbook.arrays.audit import audited
+from clockbook.arrays.clock import MAX_MISSING_WEIGHT
+from clockbook.arrays.cohort import load_cohort
+from clockbook.arrays.cpg_statistics import cpg_statistics
+from clockbook.arrays.importance import MIN_CPGS, importances, rank_correlations, summarise
+from clockbook.cache import cached
+from clockbook.chapters.parameters import ChapterParameters
+from clockbook.chapters.phrases import count, listing, percent
+from clockbook.chapters.ranges import span
+from clockbook.datasets.clocks import study_clocks
+from clockbook.errors import Unsupported
+from clockbook.study import Study
+
+SUBJECTS = {
+    "r2": "how closely they follow age",
+    "noise_r2": "how much their noise changes with age",
+    "log_p": "how much they differ in patients",
+}
+
+
+class Parameters(ChapterParameters):
+    """`min_samples`: the fewest controls, or patients, on which a CpG is measured."""
+
+    min_samples: Annotated[int, Field(ge=4)] = 10
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The CpGs of each clock. Every table has the columns ``clock`` and ``label``.
+
+    Attributes
+    ----------
+    cpgs, correlations, clocks
+        From `importances`, `rank_correlations` and `summarise`.
+    left_out
+        Labels of the clocks with too little of their weight measured.
+    """
+
+    cpgs: pd.DataFrame
+    correlations: pd.DataFrame
+    clocks: pd.DataFrame
+    left_out: tuple[str, ...]
+    n_control: int
+    n_case: int
+
+
+@cached
+def analyse(study: Study, parameters: Parameters) -> Selection:
+    """Measure each clock's CpGs in the audited samples, and relate that to their importance."""
+    cohort, fewest = audited(load_cohort(study)), parameters.min_samples
+    age, case = cohort.samples["age"], cohort.samples["case"]
+    if (~case).sum() < fewest or age[~case].nunique() < 3:
+        raise Unsupported(
+            f"It needs at least {fewest} controls of three or more ages; the study has "
+            f"{count((~case).sum(), 'control')} of {count(age[~case].nunique(), 'age')}."
+        )
+    cpgs, correlations, summaries, left_out = [], [], [], []
+    for clock in study_clocks(study):
+        statistics = cpg_statistics(cohort.betas(clock.cpgs), age, case)
+        statistics.loc[statistics["n_case"] < fewest, ["u", "p", "log_p"]] = np.nan
+        table = importances(clock, statistics[statistics["n"] >= fewest])
+        unmeasured = clock.missing_weight(~clock.cpgs.isin(table.index))
+        if unmeasured > MAX_MISSING_WEIGHT or len(table) < MIN_CPGS:
+            left_out.append(clock.label)
+            continue
+        # A few CpGs shared with another clock do not speak for this one.
+        if clock.missing_weight(statistics["log_p"].isna().to_numpy()) > MAX_MISSING_WEIGHT:
+            table[["u", "p", "log_p"]] = np.nan
+        key = {"clock": clock.name, "label": clock.label}
+        cpgs.append(table.reset_index().assign(**key))
+        correlations += [key | row for row in rank_correlations(table).to_dict("records")]
+        summaries.append(key | summarise(table))
+    if not correlations:
+        raise Unsupported(
+            f"It needs CpGs that carry {percent(1 - MAX_MISSING_WEIGHT)} of some clock's weight."
+        )
+    return Selection(
+        cpgs=pd.concat(cpgs, ignore_index=True),
+        correlations=pd.DataFrame(correlations),
+        clocks=pd.DataFrame(summaries),
+        left_out=tuple(left_out),
+        n_control=int((~case).sum()),
+        n_case=int(case.sum()),
+    )
+
+
+def answer(found: Selection) -> list[str]:
+    """Say how importance goes with each measure, and how much weight is misaligned."""
+    rho = found.correlations.groupby(["importance", "measure"])["rho"]
+    sentences = []
+    for measure, subject in SUBJECTS.items():
+        if ("importance", measure) not in rho.groups:
+            continue
+        paper, usual = (rho.get_group((name, measure)) for name in ("importance", "importance_sd"))
+        evidence = f"{span(paper)} by weight ÷ standard error, {span(usual)} by weight × SD"
+        verdict = _strength(pd.concat([paper, usual]))
+        sentences.append(
+            f"It says {verdict} about {subject} ({evidence})."
+            if sentences
+            else f"In {count(len(paper), 'clock')}, the importance of CpGs says {verdict} about "
+            f"{subject} (Spearman's ρ {evidence})."
+        )
+    misaligned = span(100 * found.clocks["misaligned_weight"], 0)
+    return [
+        *sentences,
+        f"CpGs that pull against their own age trend carry {misaligned}% of a clock's weight.",
+    ]
+
+
+def _strength(rho: pd.Series) -> str:
+    """Put the weakest and strongest correlation in words, by Cohen's bounds of 0.3 and 0.5."""
+    words = ["little", "something", "much"]
+    least, most = (
+        words[np.searchsorted([0.3, 0.5], size, "right")] for size in rho.abs().agg(["min", "max"])
+    )
+    return (
+        least
+        if least == most
+        else f"between {least} and {most}".replace("something", "a fair amount")
+    )
+
+
+def describe_scope(found: Selection) -> list[str]:
+    """Name the clocks that cannot be measured, or not in patients."""
+    tested = found.cpgs.groupby("label", sort=False)["log_p"].count() > 0
+    sentences = []
+    if found.left_out:
+        sentences.append(f"Too few CpGs of {listing(found.left_out)} are measured to include here.")
+    if not tested.any():
+        sentences.append("Too few patients are measured to contrast them with controls.")
+    elif not tested.all():
+        sentences.append(f"Patients lack the CpGs of {listing(tested.index[~tested])}.")
+    return sentences
+
+
+def describe_signs(found: Selection) -> list[str]:
+    """Count the clocks whose important CpGs clearly follow age more, or less, than the rest."""
+    sentences = []
+    for importance, name in [
+        ("importance", "weight ÷ standard error"),
+        ("importance_sd", "weight × SD"),
+    ]:
+        rows = found.correlations.query("measure == 'r2' and importance == @importance")
+        above, below = rows["label"][rows["low"] > 0], rows["label"][rows["high"] < 0]
+        sentences.append(
+            f"By {name}, the correlation with age R² is positive in {(rows['rho'] > 0).sum()} of "
+            f"{count(len(rows), 'clock')}; its interval lies above zero for {listing(above)}, and "
+            f"below zero for {listing(below)}."
+        )
+    return sentences

@@ -1,0 +1,274 @@
+"""Chapter 4: whether published clocks can tell patients from controls."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import pandas as pd
+from pydantic import Field
+
+from clockbook.arrays.audit import PACE, PACE_RAW_SUM, audit_scores, audited
+from clockbook.arrays.cohort import load_cohort
+from clockbook.arrays.residuals import (
+    POOLED,
+    by_cohort,
+    by_decade,
+    by_disease,
+    least_squares,
+    residual,
+)
+from clockbook.cache import cached
+from clockbook.chapters.parameters import ChapterParameters
+from clockbook.chapters.phrases import count, listing, number, p_value, percent
+from clockbook.chapters.ranges import span
+from clockbook.datasets.clocks import study_clocks
+from clockbook.errors import Unsupported
+from clockbook.evaluation.accuracy import accuracy
+from clockbook.evaluation.contrast import size_label
+from clockbook.study import Study
+
+MIN_CONTROLS = 3
+
+
+class Parameters(ChapterParameters):
+    """`fdr`: the false discovery rate at which a difference counts as found."""
+
+    fdr: Annotated[float, Field(gt=0, lt=1)] = 0.05
+
+
+@dataclass(frozen=True)
+class Residuals:
+    """The audit of each clock that scores some controls.
+
+    Attributes
+    ----------
+    effects
+        `by_cohort`, with each clock's ``label``, ``unit`` and ``predicts_age``. Pooled rows also
+        have `least_squares`, and the controls' ``age_r`` (score with age) and ``age_slope``
+        (residual per year).
+    diseases
+        `by_disease`, if that says more than the cohorts do; otherwise empty.
+    decades
+        `by_decade` of the controls, for each clock that predicts age.
+    values
+        For the figures: ``clock``, ``label``, ``unit``, ``age``, ``case`` and ``value``.
+    unscored
+        Labels of the other clocks.
+    """
+
+    effects: pd.DataFrame
+    diseases: pd.DataFrame
+    decades: pd.DataFrame
+    values: pd.DataFrame
+    unscored: tuple[str, ...]
+    fdr: float
+
+    @property
+    def pooled(self) -> pd.DataFrame:
+        """One row for each clock, over all cohorts."""
+        return self.effects[self.effects["cohort"] == POOLED]
+
+    @property
+    def compared(self) -> pd.DataFrame:
+        """The pooled rows in which patients could be compared with controls."""
+        return self.pooled.dropna(subset="cohens_d")
+
+    @property
+    def cohorts(self) -> pd.DataFrame:
+        """One row for each clock and cohort; none if there is a single cohort."""
+        rows = self.effects[self.effects["cohort"] != POOLED]
+        return rows if rows["cohort"].nunique() > 1 else rows.head(0)
+
+    @property
+    def pace(self) -> pd.DataFrame:
+        """The `values` of DunedinPACE and of its raw sum."""
+        return self.values[self.values["clock"].isin([PACE, PACE_RAW_SUM])]
+
+
+@cached
+def analyse(study: Study, parameters: Parameters) -> Residuals:
+    """Score the audited samples, and compare patients with controls on each clock."""
+    cohort = audited(load_cohort(study))
+    samples = cohort.samples
+    age, case = samples["age"], samples["case"]
+    if (~case).sum() < MIN_CONTROLS:
+        raise Unsupported(f"It needs {MIN_CONTROLS} controls; the study has {(~case).sum()}.")
+    every = audit_scores(cohort, study_clocks(study))
+    scores = {
+        name: score
+        for name, score in every.items()
+        if score.values[~case].nunique() >= MIN_CONTROLS
+    }
+    if not scores:
+        raise Unsupported("It needs the CpGs of at least one clock; Chapter 1 says which it lacks.")
+
+    residuals = {name: residual(score, age) for name, score in scores.items()}
+    clocks = pd.DataFrame(
+        [(name, s.clock.label, s.clock.unit, s.clock.predicts_age) for name, s in scores.items()],
+        columns=["clock", "label", "unit", "predicts_age"],
+    )
+    pooled = [
+        {"clock": name, "cohort": POOLED}
+        | least_squares(residuals[name], samples)
+        | _age_trend(score.values[~case].dropna(), age, score.clock.predicts_age)
+        for name, score in scores.items()
+    ]
+    values = pd.concat(
+        samples[["age", "case"]].join(each.rename("value"), how="inner").assign(clock=name)
+        for name, each in residuals.items()
+    ).merge(clocks)
+    decades = pd.concat(
+        by_decade(each[~case], age).assign(clock=name) for name, each in residuals.items()
+    ).merge(clocks)
+    several = samples["group"][case].nunique() > 1
+    return Residuals(
+        effects=by_cohort(residuals, samples).merge(pd.DataFrame(pooled), how="left").merge(clocks),
+        diseases=by_disease(residuals, samples).merge(clocks) if several else pd.DataFrame(),
+        decades=decades[decades["predicts_age"]],
+        values=values,
+        unscored=tuple(score.clock.label for name, score in every.items() if name not in scores),
+        fdr=parameters.fdr,
+    )
+
+
+def _age_trend(scores: pd.Series, age: pd.Series, predicts_age: bool) -> dict[str, float]:
+    fit = accuracy(scores, age.loc[scores.index])
+    return {"age_r": fit.r, "age_slope": fit.slope - predicts_age}
+
+
+def answer(found: Residuals) -> list[str]:
+    """Say which clocks separate the groups once age and cohort are allowed for, and how well."""
+    rows = found.compared
+    if rows.empty:
+        return [
+            "Too few patients have a score to compare them with controls.",
+            describe_range(found),
+        ]
+    tested = rows.dropna(subset="adjusted_p")
+    if tested.empty:
+        return [
+            f"Patients differ from controls by d = {span(rows['cohens_d'])} on "
+            f"{count(len(rows), 'clock')}, but the study's design cannot tell disease from cohort, "
+            "batch or age.",
+            describe_range(found),
+        ]
+    hits = tested[tested["adjusted_fdr"] < found.fdr]
+    top = (hits if len(hits) else tested).sort_values("adjusted_d", key=abs).iloc[-1]
+    verb = "tell" if len(hits) > 1 else "tells"
+    return [
+        f"Adjusted for age and cohort, {len(hits) or 'none'} of {count(len(tested), 'clock')} "
+        f"{verb} patients from controls at a false discovery rate of {100 * found.fdr:g}%; the "
+        f"largest {'such' if len(hits) else 'estimated'} effect is "
+        f"{size_label(top['adjusted_d'])} ({top['label']}, d = {_with_interval(top)}).",
+        _directions(hits),
+        f"The study has 80% power for an unadjusted d of {span(rows['detectable_d'])}.",
+    ]
+
+
+def _with_interval(row: pd.Series) -> str:
+    d, low, high = (number(row[f"adjusted_{key}"]) for key in ("d", "d_low", "d_high"))
+    return f"{d}, 95% interval {low} to {high}"
+
+
+def _directions(hits: pd.DataFrame) -> str:
+    sides = {"higher": hits["adjusted_d"] > 0, "lower": hits["adjusted_d"] < 0}
+    parts = [f"{side} on {listing(hits['label'][on])}" for side, on in sides.items() if on.any()]
+    return f"Patients score {', and '.join(parts)}." if parts else ""
+
+
+def describe_scope(found: Residuals) -> list[str]:
+    """Name the clocks that are missing, or that have no patients to compare."""
+    alone = found.pooled["label"][found.pooled["cohens_d"].isna()]
+    return [
+        f"{listing(found.unscored)} cannot be scored in these samples." if found.unscored else "",
+        f"Too few patients can be scored with {listing(alone)}." if len(alone) else "",
+        "“PACE raw sum” is DunedinPACE's weights without its normalisation, and not a pace of ageing."
+        if PACE_RAW_SUM in set(found.pooled["clock"])
+        else "",
+    ]
+
+
+def describe_range(found: Residuals) -> str:
+    """Say how far from the mean a healthy person can lie on the most precise clock."""
+    ages = found.pooled[found.pooled["predicts_age"]]
+    if ages.empty:
+        return ""
+    half = (ages["ipr_high"] - ages["ipr_low"]) / 2
+    best, worst = (
+        f"{number(half[row], 1)} years on {ages['label'][row]}"
+        for row in (half.idxmin(), half.idxmax())
+    )
+    reach = best if len(ages) == 1 else f"{best}, the most precise clock, and {worst}, the least"
+    return f"The controls' 95% range reaches either side of their mean by {reach}."
+
+
+def describe_overlap(found: Residuals) -> str:
+    """Say how many patients a clock would single out."""
+    rows = found.compared
+    if rows.empty:
+        return ""
+    return (
+        f"Depending on the clock, {span(100 * rows['patients_outside'], 0)}% of patients fall "
+        f"outside that range, beside {span(100 * rows['controls_outside'], 0)}% of controls."
+    )
+
+
+def describe_drift(found: Residuals) -> str:
+    """Say how the controls' residuals change with age."""
+    rows = found.pooled[found.pooled["predicts_age"]].dropna(subset="age_slope")
+    if rows.empty:
+        return ""
+    return (
+        f"In controls, the residual changes by {span(10 * rows['age_slope'], 1, signed=True)} years "
+        "for each decade of age."
+    )
+
+
+def describe_cohorts(found: Residuals) -> list[str]:
+    """Say how much the cohorts differ, and what pooling them hides."""
+    if found.cohorts.empty:
+        return []
+    sentences = []
+    means = found.cohorts[found.cohorts["predicts_age"]].dropna(subset="control_mean")
+    if len(means):
+        by_clock = means.groupby("label")["control_mean"]
+        label = (by_clock.max() - by_clock.min()).idxmax()
+        sentences.append(
+            f"The controls' mean residual on {label} is "
+            f"{span(by_clock.get_group(label), 1, signed=True)} years, depending on the cohort."
+        )
+    if len(rows := found.compared.dropna(subset="adjusted_d")):
+        moved = rows.loc[(rows["adjusted_d"] - rows["cohens_d"]).abs().idxmax()]
+        sentences.append(
+            f"Adjustment changes {moved['label']} most, from d = {number(moved['cohens_d'])} to "
+            f"{number(moved['adjusted_d'])}."
+        )
+    tested = found.compared.dropna(subset="cohorts_differ_p")
+    if len(varied := tested[tested["cohorts_differ_p"] * len(tested) < found.fdr]):
+        names = (f"{row.label} ({p_value(row.cohorts_differ_p)})" for row in varied.itertuples())
+        sentences.append(f"The effect itself differs between cohorts for {listing(names)}.")
+    return sentences
+
+
+def describe_diseases(found: Residuals) -> list[str]:
+    """Say which clocks see each disease."""
+    sentences = []
+    for group, rows in found.diseases.groupby("group") if len(found.diseases) else ():
+        hits = rows[rows["adjusted_fdr"] < found.fdr]
+        names = [f"{row.label} (d = {number(row.adjusted_d)})" for row in hits.itertuples()]
+        if rows["adjusted_fdr"].isna().all():
+            sentences.append(f"For {group}, no adjusted comparison is possible.")
+        else:
+            sentences.append(
+                f"For {group}, {listing(names) if names else 'no clock'} found a difference."
+            )
+    return sentences
+
+
+def describe_pace(found: Residuals) -> list[str]:
+    """Say how closely DunedinPACE follows age, which it was not trained on."""
+    rows = found.pooled[found.pooled["clock"].isin(found.pace["clock"])].dropna(subset="age_r")
+    return [
+        f"In controls, {row.label} has a correlation of {number(row.age_r)} with age, which "
+        f"accounts for {percent(row.age_r**2)} of its variance."
+        for row in rows.itertuples()
+    ]
