@@ -75,12 +75,9 @@ def read_r_tables(path: Path) -> dict[str, pd.DataFrame]:
 
     with parsing(path, "an R file"), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # rdata warns about each class that it leaves unconverted.
-        saved_workspace = first_bytes(path, 2) == b"RD"
-        read = rdata.read_rda if saved_workspace else rdata.read_rds
         with open_binary(path) as stream:
-            content = read(
-                stream, extension=".rda" if saved_workspace else ".rds", default_encoding="utf8"
-            )
+            parsed = rdata.parser.parse_data(stream.read())
+        content = rdata.conversion.convert(parsed, default_encoding="utf8")
     tables = dict(_tables_in(content, path.stem))
     if not tables:
         raise InputError(

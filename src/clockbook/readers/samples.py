@@ -85,6 +85,8 @@ def read_samples(
             raise InputError(f"{path}: no sample has an age in column {quote(age)}. Fill it in.")
         group = stated["group"] if "group" in stated else find_group_column(text, control, path)
         groups, notes = _read_groups(text, group, control, path)
+        if group is None and "group" not in stated:
+            notes.append("The sheet names no groups, so every sample counts as a control.")
         table = ages.dropna().to_frame("age").join(groups, how="inner")
         notes += _left_out(ids[ages.isna()], "no age")
         notes += _left_out(ids[ages.notna()].drop(table.index), "no group")
@@ -184,8 +186,7 @@ def _read_groups(
             f"{path} has no column with the group {quote(control)}. "
             "Check the label, or set 'columns: {group: NAME}' in the study file."
         )
-    everyone = pd.DataFrame({"group": "control", "case": False}, index=text.index)
-    return everyone, ["The sheet names no groups, so every sample counts as a control."]
+    return pd.DataFrame({"group": "control", "case": False}, index=text.index), []
 
 
 def _read_details(
