@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from clockbook.evaluation.contrast import contrast
-from clockbook.evaluation.folds import linked_groups
+from clockbook.evaluation.folds import independent_groups, linked_groups
 from clockbook.evaluation.regression import GroupRegression
 
 # Each step adjusts for its own variables and those of the steps before it.
@@ -170,9 +170,9 @@ def _clusters(samples: pd.DataFrame, strata: np.ndarray) -> np.ndarray:
     if "batch" not in samples or samples["batch"].nunique() < 2:
         return donors
     batches = linked_groups(samples[["batch"]])
-    linked = linked_groups(samples.filter(["batch", "donor"]))
+    groups = independent_groups(samples)
     mixed = (samples["case"].groupby(strata).transform("nunique") > 1).to_numpy()
-    if linked[mixed].nunique() >= MIN_CLUSTERS and linked.value_counts(normalize=True).max() < 0.5:
-        return linked.to_numpy()
+    if len(np.unique(groups[mixed])) >= MIN_CLUSTERS:
+        return groups
     # Where each batch has its own intercept, its samples no longer share an error.
     return donors if batches.groupby(strata).nunique().max() == 1 else batches.to_numpy()

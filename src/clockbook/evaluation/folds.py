@@ -35,6 +35,17 @@ def linked_groups(labels: pd.DataFrame) -> pd.Series:
             return pd.Series(pd.factorize(groups)[0], index=labels.index, name="linked")
 
 
+def independent_groups(samples: pd.DataFrame) -> NDArray[np.intp]:
+    """Number the groups that share no batch or donor.
+
+    Where repeated donors chain most batches into one group, the batches are the groups.
+    """
+    groups = linked_groups(samples.filter(["batch", "donor"]))
+    if "batch" in samples and groups.value_counts(normalize=True).max() > 0.5:
+        groups = linked_groups(samples[["batch"]])
+    return groups.to_numpy()
+
+
 def assign_folds(
     samples: pd.DataFrame,
     *,

@@ -1,0 +1,252 @@
+"""Spend a budget of age error on the gap between patients and controls.
+
+The clock is a sum of two ridge regressions. One predicts age. The other predicts who is a patient
+among people of one age in one batch; that target sums to zero in every batch, so nothing rewards a
+weight for telling batches apart. They need very different penalties, which is why one regression
+on a raised age does worse. Both penalties and the mix are chosen on held-out groups.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from clockbook.arrays.ridge import RidgePath
+from clockbook.evaluation.effects import cell_columns, stratum_codes
+from clockbook.evaluation.folds import independent_groups
+from clockbook.evaluation.regression import GroupRegression, orthonormal, stratum_means
+
+USUAL_BUDGET_YEARS = 4.0
+LEAST_ALLOWANCE = 1.25
+"""The default budget is the usual one, or this many times the age-only error if that is more."""
+
+AGE_PENALTIES = np.geomspace(0.01, 10, 7)
+GAP_PENALTIES = np.geomspace(0.1, 100, 7)
+_BATCH_SHARE = 2 / 3
+_MIN_INNER_BATCHES = 3
+_MIN_JUDGES = 30
+# A direction of cell mix is cancelled only if the betas recover this much of it.
+_MIN_CELL_RECOVERY = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Blend:
+    """One targeted clock, and how it did in the inner folds.
+
+    Attributes
+    ----------
+    coef, intercept
+        The clock, on raw betas.
+    budget, control_mae
+        The error allowed and the error reached, in years.
+    within_batch_d
+        Optimistic, since it chose the settings. NaN when no batch holds both groups.
+    held_out
+        Each labelled sample's age, as predicted without its group.
+    """
+
+    coef: np.ndarray
+    intercept: float
+    budget: float
+    control_mae: float
+    within_batch_d: float
+    held_out: np.ndarray
+
+
+class Targeting:
+    """All the work on a targeted clock that does not depend on who is a patient.
+
+    Parameters
+    ----------
+    X
+        Samples by CpGs, without gaps. Every sample teaches age.
+    samples
+        In the same order: ``age``; ``labelled``, true where case status will be given;
+        ``screened``, true where the sample's age helped to choose the CpGs, which bars it from
+        judging the error; and, if known, ``cohort``, ``batch``, ``donor`` and ``cell_*``.
+    """
+
+    def __init__(self, X: np.ndarray, samples: pd.DataFrame) -> None:
+        labelled = samples["labelled"].to_numpy()
+        people = samples[labelled]
+        self._age = people["age"].to_numpy(dtype=float)
+        self._cohorts = stratum_codes(people, ["cohort"])
+        self._fresh = ~people["screened"].to_numpy() | (people["screened"].mean() > 0.95)
+        self._X = X[labelled]
+        self._means = stratum_means(self._X, self._cohorts)
+        self._scale = _inverse_root(X.std(axis=0))
+        self._age_coef, self._age_scores = self._fit_age(X, samples)
+
+        batches = stratum_codes(people, ["cohort", "batch"])
+        groups = _inner_groups(people)
+        nested = (pd.Series(groups).groupby(batches).nunique() == 1).all()
+        self._ridge = RidgePath(
+            self._X * self._scale,
+            self._cohorts,
+            groups,
+            GAP_PENALTIES,
+            batches=batches,
+            batch_share=_BATCH_SHARE if nested else 0.0,
+        )
+        self._within = GroupRegression(self._age[:, None], batches, groups)
+        cells = cell_columns(people)
+        self._cells = _CellMix(cells.fillna(cells.mean()).to_numpy(), self._within, self._ridge)
+
+    def _fit_age(self, X: np.ndarray, samples: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        age, screened = samples["age"].to_numpy(dtype=float), samples["screened"].to_numpy()
+        scale = self._scale * _signal_to_noise(X[screened], age[screened])
+        cohorts = stratum_codes(samples, ["cohort"])
+        ridge = RidgePath(X * scale, cohorts, _inner_groups(samples), AGE_PENALTIES)
+        scores = ridge.held_out(age)[samples["labelled"].to_numpy()]
+        errors = _centred(scores - self._age[:, None], self._cohorts, self._fresh)
+        best = int(np.abs(errors).mean(axis=0).argmin())
+        return ridge.weights(age, best) * scale, scores[:, best]
+
+    def blends(
+        self,
+        case: np.ndarray,
+        budget: float | None,
+        *,
+        allowances: Sequence[float] = (),
+        cell_free: bool = False,
+    ) -> list[Blend]:
+        """Train the clock for a budget, then one for each multiple of the age-only error.
+
+        Parameters
+        ----------
+        case
+            True for each labelled sample that is a patient.
+        budget
+            Mean absolute error allowed in controls, in years. The inner folds must come in one
+            standard error below it. If even the age-only clock does not, that is the result.
+        cell_free
+            Cancel the clock's response to cell fractions.
+        """
+        contrast = self._within.contrast(case)
+        gap = np.nan_to_num(contrast)
+        target = self._cells.remove_from(gap) if cell_free else gap
+        # Column 0 is the age score; the rest are the gap scores, one per penalty.
+        scores = np.column_stack([self._age_scores, self._ridge.held_out(target)])
+        coefs = np.column_stack([self._age_coef, self._gap_coefs(target)])
+        if cell_free:
+            excess = self._cells.excess(scores, gap)
+            scores = scores - self._cells.scores @ excess
+            coefs = coefs - self._scale[:, None] * self._cells.coefs @ excess
+
+        judge = _Judge(scores, self._age, case, self._cohorts, self._fresh, gap)
+        if budget is None:
+            budget = max(USUAL_BUDGET_YEARS, LEAST_ALLOWANCE * judge.floor)
+        blends = []
+        for limit in (budget, *(allowance * judge.floor for allowance in allowances)):
+            mix, mae, d = judge.best_mix(limit)
+            coef = coefs @ mix
+            raw = scores @ mix + self._means @ coef
+            intercept = float((self._age - raw)[~case if not case.all() else case].mean())
+            d = d if gap.any() else np.nan
+            blends.append(Blend(coef, intercept, limit, mae, d, raw + intercept))
+        return blends
+
+    def _gap_coefs(self, target: np.ndarray) -> np.ndarray:
+        return self._ridge.weights(target, np.arange(len(GAP_PENALTIES))) * self._scale[:, None]
+
+
+class _Judge:
+    """The error and the disease signal of any mix of held-out scores."""
+
+    def __init__(
+        self,
+        scores: np.ndarray,
+        age: np.ndarray,
+        case: np.ndarray,
+        cohorts: np.ndarray,
+        fresh: np.ndarray,
+        gap: np.ndarray,
+    ) -> None:
+        errors = scores - np.outer(age, np.eye(scores.shape[1])[0])
+        everyone = _centred(errors, 2 * cohorts + case, fresh)
+        controls = ~case[fresh]
+        # Patients scatter about their own mean much as controls do, and stand in when those are few.
+        self._errors = everyone[controls] if controls.sum() >= _MIN_JUDGES else everyone
+        self._covariance = everyone.T @ everyone / len(everyone)
+        self._shifts = gap @ errors
+        self.floor = float(self._cautious_mae(self._errors[:, 0]))
+
+    def best_mix(self, limit: float) -> tuple[np.ndarray, float, float]:
+        """Find the mix with the largest d within the limit; give it with its error and its d."""
+        amounts = np.concatenate([[0.0], self._most_affordable(limit)])
+        mixes = np.diag(amounts)
+        mixes[0] = 1.0
+        spread = np.sqrt(np.einsum("im,ij,jm->m", mixes, self._covariance, mixes).clip(1e-18))
+        d = self._shifts @ mixes / spread
+        mix = mixes[:, d.argmax()]
+        return mix, float(np.abs(self._errors @ mix).mean()), float(d.max())
+
+    def _most_affordable(self, limit: float) -> np.ndarray:
+        """Bisect for the amount of each gap score that brings the error up to the limit."""
+        age_errors, gaps = self._errors[:, :1], self._errors[:, 1:]
+        sizes = np.abs(gaps).mean(axis=0)
+        low = np.zeros(len(sizes))
+        if limit <= self.floor:
+            return low
+        step = limit / np.where(sizes > 0, sizes, np.inf)
+        for _ in range(12):
+            low += step * (self._cautious_mae(age_errors + gaps * (low + step)) <= limit)
+            step /= 2
+        return low
+
+    @staticmethod
+    def _cautious_mae(errors: np.ndarray) -> np.ndarray:
+        sizes = np.abs(errors)
+        return sizes.mean(axis=0) + sizes.std(axis=0) / np.sqrt(len(sizes))
+
+
+class _CellMix:
+    """Scores that track cell fractions, to subtract from a clock that responds to them."""
+
+    def __init__(self, cells: np.ndarray, within: GroupRegression, ridge: RidgePath) -> None:
+        self._basis = orthonormal(within.residuals(cells))
+        paths = np.zeros((len(GAP_PENALTIES), *self._basis.shape))
+        for position, direction in enumerate(self._basis.T):
+            paths[:, :, position] = ridge.held_out(direction).T
+        errors = [np.linalg.norm(within.residuals(path) - self._basis) for path in paths]
+        best = int(np.argmin(errors))
+        self.scores, self.coefs = paths[best], ridge.weights(self._basis, best)
+
+    def remove_from(self, target: np.ndarray) -> np.ndarray:
+        return target - self._basis @ (self._basis.T @ target)
+
+    def excess(self, scores: np.ndarray, gap: np.ndarray) -> np.ndarray:
+        """Find how much of each cell score cancels each column's response to cell fractions.
+
+        The response is measured at equal case status, so a direct effect is left alone.
+        """
+        slopes = np.linalg.pinv(np.column_stack([self._basis, orthonormal(gap[:, None])]))
+        slopes = slopes[: self._basis.shape[1]]
+        left, recovery, right = np.linalg.svd(slopes @ self.scores)
+        gains = 1 / np.where(recovery > _MIN_CELL_RECOVERY, recovery, np.inf)
+        return right.T * gains @ left.T @ slopes @ scores
+
+
+def _inner_groups(samples: pd.DataFrame) -> np.ndarray:
+    groups = independent_groups(samples)
+    if "batch" in samples and len(np.unique(groups[samples["labelled"]])) < _MIN_INNER_BATCHES:
+        return independent_groups(samples.drop(columns="batch"))
+    return groups
+
+
+def _centred(values: np.ndarray, strata: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return values[rows] - stratum_means(values[rows], pd.factorize(strata[rows])[0])
+
+
+def _inverse_root(sd: np.ndarray) -> np.ndarray:
+    """Scale CpGs halfway to equal variance: fully would magnify those that are only noise."""
+    return 1 / np.sqrt(np.where(sd > 1e-9, sd, np.inf))
+
+
+def _signal_to_noise(X: np.ndarray, age: np.ndarray) -> np.ndarray:
+    """Give each CpG's ratio of age trend to scatter, so that better ones are penalised less."""
+    if len(age) < _MIN_JUDGES or np.ptp(age) == 0:
+        return np.ones(X.shape[1])
+    r = (age - age.mean()) @ X / (len(age) * age.std()) * _inverse_root(X.std(axis=0)) ** 2
+    return np.abs(r) / np.sqrt((1 - r**2).clip(0.01))

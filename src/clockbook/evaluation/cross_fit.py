@@ -1,0 +1,161 @@
+"""Score people with models that saw neither them, nor their batch, nor their donor."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Protocol
+
+import numpy as np
+import pandas as pd
+
+from clockbook.errors import Unsupported
+from clockbook.evaluation.effects import stratum_codes
+from clockbook.evaluation.folds import assign_folds, independent_groups, linked_groups
+from clockbook.parallel import map_tasks
+
+MIN_TRAINING_GROUP = 3
+# One task prepares a fold once and reuses it for this many sets of labels.
+LABELS_PER_TASK = 50
+
+
+class Method(Protocol):
+    """Any way of getting clocks. It must be picklable to run on a cluster."""
+
+    def __call__(self, training: pd.Index, scored: pd.Index) -> Callable[[pd.Series], pd.DataFrame]:
+        """Do the work that needs no labels, and return a function that does the rest.
+
+        That function takes the case status of the `training` samples. It returns predicted ages,
+        with a column per model and a row for each sample in `training` or `scored`. Rows that are
+        not scored only set the offset, so they should be out-of-fold where the method can tell.
+        """
+        ...
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """Sample IDs to learn from, and to score."""
+
+    training: pd.Index
+    scored: pd.Index
+
+
+def plan_folds(
+    samples: pd.DataFrame, *, n_folds: int = 5, seed: int = 0
+) -> tuple[list[Fold], tuple[str, ...]]:
+    """Hold out in turn the samples that have a ``shifts`` or ``test`` role.
+
+    A fold trains on every sample, whatever its role, that shares no batch and no donor with those
+    held out. If holding out batches leaves too little to train on, only donors are held out.
+
+    Returns
+    -------
+    The folds, and which of batch and donor they keep apart.
+    """
+    scored = samples[samples["shifts"] | samples["test"]]
+    donor = ("donor",) if "donor" in scored and scored["donor"].notna().any() else ()
+    has_batches = "batch" in scored and scored["batch"].nunique() > 1
+    strata = pd.Series(stratum_codes(scored, ["cohort", "case", "validation"]), scored.index)
+    for apart in [("batch", *donor), donor] if has_batches else [donor]:
+        ties = pd.DataFrame({"tie": independent_groups(scored[list(apart)])}, scored.index)
+        dealt = assign_folds(ties, together=("tie",), strata=strata, n_folds=n_folds, seed=seed)
+        folds = [
+            fold_without(samples, held, apart) for held in dealt.groupby(dealt).groups.values()
+        ]
+        if all(_can_train(samples.loc[fold.training]) for fold in folds):
+            return folds, apart
+    raise Unsupported(
+        f"It needs at least {MIN_TRAINING_GROUP} patients and {MIN_TRAINING_GROUP} controls to "
+        "learn from in every fold."
+    )
+
+
+def fold_without(samples: pd.DataFrame, held_out: pd.Index, apart: Sequence[str]) -> Fold:
+    """Train on whatever shares no value in the columns `apart` with the held-out samples."""
+    tied = samples.index.isin(held_out)
+    for column in apart:
+        tied |= samples[column].isin(samples.loc[held_out, column].dropna()).to_numpy()
+    return Fold(samples.index[~tied], held_out)
+
+
+def _can_train(training: pd.DataFrame) -> bool:
+    case = training.loc[training["shifts"], "case"]
+    return min(case.sum(), (~case).sum()) >= MIN_TRAINING_GROUP
+
+
+def shuffle_labels(
+    samples: pd.DataFrame, folds: Sequence[Fold], *, n_shuffles: int, seed: int
+) -> list[pd.Series]:
+    """Deal case status anew among the scored donors of each cohort, batch and fold.
+
+    Whatever batch says about status stays true, so a method that learns batch still gains by it.
+    """
+    scored = pd.concat(samples.loc[fold.scored].assign(fold=k) for k, fold in enumerate(folds))
+    # A donor who is sampled both as patient and as control has two labels to give away.
+    units = scored.assign(unit=linked_groups(scored.filter(["donor"])))
+    units = stratum_codes(units, ["unit", "case"])
+    first = scored.iloc[np.unique(units, return_index=True)[1]]
+    strata = stratum_codes(first, ["cohort", "batch", "fold"])
+    in_order = first["case"].to_numpy()[np.argsort(strata, kind="stable")]
+    rows, shuffles = samples.index.get_indexer(scored.index), []
+    for number in range(n_shuffles):
+        keys = np.random.default_rng([seed, number]).random(len(first))
+        dealt, case = np.empty_like(in_order), samples["case"].to_numpy().copy()
+        dealt[np.lexsort((keys, strata))] = in_order
+        case[rows] = dealt[units]
+        shuffles.append(pd.Series(case, samples.index, name="case"))
+    return shuffles
+
+
+def cross_fit(
+    method: Method,
+    samples: pd.DataFrame,
+    runs: Sequence[tuple[Sequence[Fold], Sequence[pd.Series]]],
+) -> list[list[pd.DataFrame]]:
+    """Run a method on several sets of folds, each with its own sets of labels.
+
+    Returns
+    -------
+    For each run and each set of labels, the age residuals of the scored samples, with a column
+    per model. Each cohort's offset is set on its controls in the training folds.
+    """
+    tasks = [
+        (run, start, fold, labels[start : start + LABELS_PER_TASK])
+        for run, (folds, labels) in enumerate(runs)
+        for start in range(0, len(labels), LABELS_PER_TASK)
+        for fold in folds
+    ]
+    people = samples.filter(["age", "cohort", "shifts", "test"])
+    done = map_tasks(partial(_run_fold, method, people), [task[2:] for task in tasks])
+    parts: list[list[list[pd.DataFrame]]] = [[[] for _ in labels] for _, labels in runs]
+    for (run, start, *_), residuals in zip(tasks, done, strict=True):
+        for position, frame in enumerate(residuals, start):
+            parts[run][position].append(frame)
+    return [[pd.concat(frames) for frames in run] for run in parts]
+
+
+def _run_fold(
+    method: Method, samples: pd.DataFrame, task: tuple[Fold, Sequence[pd.Series]]
+) -> list[pd.DataFrame]:
+    fold, labels = task
+    fit = method(fold.training, fold.scored)
+    anchors = samples.loc[fold.training].query("shifts or test")
+    results = []
+    for case in labels:
+        predicted = fit(case.loc[fold.training])
+        controls = anchors[~case.loc[anchors.index]]
+        results.append(_residuals(predicted, samples.loc[fold.scored], controls))
+    return results
+
+
+def _residuals(
+    predicted: pd.DataFrame, scored: pd.DataFrame, controls: pd.DataFrame
+) -> pd.DataFrame:
+    """Subtract age, and the mean error in the controls of the same cohort or else of all."""
+    residuals, errors = (
+        predicted.loc[people.index].to_numpy() - people[["age"]].to_numpy()
+        for people in (scored, controls)
+    )
+    for cohort in scored["cohort"].unique() if len(controls) else ():
+        own = (controls["cohort"] == cohort).to_numpy()
+        residuals[scored["cohort"] == cohort] -= (errors[own] if own.any() else errors).mean(axis=0)
+    return pd.DataFrame(residuals, scored.index, predicted.columns)
