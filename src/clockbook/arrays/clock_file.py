@@ -6,7 +6,7 @@ from typing import Any, get_args
 import pandas as pd
 
 from clockbook.arrays.clock import LinearClock, Normalisation, Transform
-from clockbook.arrays.references import blood_medians
+from clockbook.arrays.references import blood_medians, dunedinpace_background
 from clockbook.errors import InputError, suggest
 from clockbook.readers.clock_file import write_clock_file
 from clockbook.readers.weights import KIND, read_weights
@@ -45,6 +45,8 @@ def load_clock(path: str | Path) -> LinearClock:
         if settings[key] not in _CHOICES[key]:
             hint = suggest(settings[key], _CHOICES[key])
             raise InputError(f"{path}: there is no {key} called {settings[key]!r}.{hint}")
+    if settings.get("normalisation") == "dunedinpace":
+        _check_in_background(table.weights.index, path)
     means = table.means
     if means.isna().any():
         means = means.fillna(blood_medians().reindex(means.index))
@@ -55,3 +57,11 @@ def load_clock(path: str | Path) -> LinearClock:
         provenance=provenance,
         **settings,
     )
+
+
+def _check_in_background(cpgs: pd.Index, path: str | Path) -> None:
+    if len(outside := cpgs.difference(dunedinpace_background().index)):
+        raise InputError(
+            f"{path}: DunedinPACE's normalisation does not cover {outside[0]}. "
+            "Set the normalisation to 'none'."
+        )

@@ -143,7 +143,7 @@ def plant_shifts(
 
     Each has an age correlation near 0.17, up or down, and noise of SD 0.08. Half the samples are
     patients of the same ages. The shifts run evenly from 0 to 0.16; with `like_ageing` each points
-    the way that its CpG ages, and otherwise every second one points the other way.
+    the way that its CpG ages, and otherwise in a random direction.
 
     Returns
     -------
@@ -153,7 +153,7 @@ def plant_shifts(
     age = np.tile(rng.uniform(20, 80, n_samples // 2), 2)
     case = np.repeat([False, True], n_samples // 2)
     slopes = 0.0008 * rng.choice([-1, 1], n_cpgs)
-    agrees = 1 if like_ageing else (-1) ** np.arange(n_cpgs)
+    agrees = 1 if like_ageing else rng.choice([-1, 1], n_cpgs)
     shifts = np.linspace(0, 0.16, n_cpgs) * np.sign(slopes) * agrees
     noise = rng.normal(0, 0.08, (len(age), n_cpgs))
     betas = 0.5 + np.outer(age - 50, slopes) + np.outer(case, shifts) + noise

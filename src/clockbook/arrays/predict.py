@@ -11,10 +11,9 @@ from clockbook.arrays.published import PUBLISHED, published_clock
 from clockbook.arrays.scoring import Score, column_blocks, needed_cpgs, sample_moments, score
 from clockbook.errors import InputError
 from clockbook.readers.betas import read_betas, tidy_betas
+from clockbook.readers.cells import counted, examples
 
 logger = logging.getLogger(__name__)
-
-_SAMPLES_NAMED = 5
 
 
 def predict_with(
@@ -26,9 +25,9 @@ def predict_with(
     """Do the work of `clockbook.predict`, for clocks that are already loaded."""
     source = "The matrix" if isinstance(betas, pd.DataFrame) else str(betas)
     wanted = list(clocks or _default_clocks())
-    whole_array = any(clock.normalisation == "z-score" for clock in wanted)
-    matrix = _read(betas, None if whole_array else needed_cpgs(wanted), scale)
-    moments = sample_moments(column_blocks(matrix)) if whole_array else None
+    matrix = _read(betas, needed_cpgs(wanted), scale)
+    z_scored = any(clock.normalisation == "z-score" for clock in wanted)
+    moments = sample_moments(column_blocks(_read(betas, None, scale))) if z_scored else None
     scores = [score(clock, matrix, moments=moments) for clock in wanted]
 
     refused = [result for result in scores if result.refusal]
@@ -71,16 +70,15 @@ def _account(result: Score) -> list[str]:
     absent = missing.all(axis=0)
     counts = {
         f"{absent.sum():,} of its {len(absent):,} CpGs in every sample": absent.any(),
-        f"{missing[:, ~absent].sum():,} scattered betas": missing[:, ~absent].any(),
+        counted(missing[:, ~absent].sum(), "scattered beta"): missing[:, ~absent].any(),
     }
     if filled := " and ".join(text for text, applies in counts.items() if applies):
         most = result.missing_weight[scored].max()
         notes.append(f"{name}: filled {filled}, at most {most:.1%} of the weight in one sample.")
     if len(refusals := result.refusals):
-        named = ", ".join(map(str, refusals.index[:_SAMPLES_NAMED]))
-        more = ", ..." if len(refusals) > _SAMPLES_NAMED else ""
+        named = examples(map(str, refusals.index))
         notes.append(
-            f"{name}: no score for {len(refusals):,} of {len(scored):,} samples ({named}{more}). "
-            f"In {refusals.index[0]}, {refusals.iloc[0]}."
+            f"{name}: no score for {len(refusals):,} of {len(scored):,} samples ({named}). "
+            f"In the first, {refusals.iloc[0]}."
         )
     return notes

@@ -8,6 +8,7 @@ import pandas as pd
 from clockbook.arrays.scoring import Score
 from clockbook.evaluation.contrast import contrast, detectable_d, q_values
 from clockbook.evaluation.effects import adjusted_effect
+from clockbook.evaluation.regression import orthonormal
 
 POOLED = "all"
 Z_95 = 1.96
@@ -83,11 +84,11 @@ def by_disease(residuals: Mapping[str, pd.Series], samples: pd.DataFrame) -> pd.
     """`compare` each group of patients with the controls of the cohorts that it comes from."""
     return _with_fdr(
         [
-            {"clock": clock, "group": group, **compare(values[members], samples)}
+            {"clock": clock, "group": group, **compare(values[members.loc[values.index]], samples)}
             for group, members in _diseases(samples)
             for clock, values in residuals.items()
         ]
-    )
+    ).query("n_case > 0")
 
 
 def _diseases(samples: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
@@ -116,10 +117,10 @@ def least_squares(values: pd.Series, samples: pd.DataFrame) -> dict[str, float]:
     cohorts = pd.get_dummies(samples["cohort"]).to_numpy(dtype=float)
     case = samples[["case"]].to_numpy(dtype=float)
     design = np.column_stack([cohorts, samples["age"]])
-    smaller, result = OLS(values.to_numpy(), design).fit(), {}
+    smaller, result = OLS(values.to_numpy(), orthonormal(design)).fit(), {}
     for name, terms in (("ols_p", case), ("cohorts_differ_p", case * cohorts)):
         design = np.column_stack([design, terms])
-        larger = OLS(values.to_numpy(), design).fit()
+        larger = OLS(values.to_numpy(), orthonormal(design)).fit()
         testable = 0 < larger.df_resid < smaller.df_resid and values.nunique() > 1
         result[name] = float(larger.compare_f_test(smaller)[1]) if testable else np.nan
         smaller = larger

@@ -87,6 +87,26 @@ def score(clock: LinearClock, betas: pd.DataFrame, *, moments: pd.DataFrame | No
     moments
         From `sample_moments`, for a z-scored clock when `betas` is not the whole array.
     """
+    values, missing, refusals = _prepare(clock, betas, moments)
+    return Score(
+        clock=clock,
+        values=pd.Series(clock.apply(values), betas.index, name=clock.name),
+        missing=pd.DataFrame(missing, betas.index, clock.cpgs),
+        refusals=pd.Series(refusals, betas.index, dtype="str")[refusals != ""],
+    )
+
+
+def weighted_values(
+    clock: LinearClock, betas: pd.DataFrame, *, moments: pd.DataFrame | None = None
+) -> pd.DataFrame:
+    """Give the filled and normalised values that `score` weights; NaN for a refused sample."""
+    return pd.DataFrame(_prepare(clock, betas, moments)[0], betas.index, clock.cpgs)
+
+
+def _prepare(
+    clock: LinearClock, betas: pd.DataFrame, moments: pd.DataFrame | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the values to weight, which of them were missing, and each sample's refusal."""
     values = betas.reindex(columns=clock.cpgs).to_numpy(dtype=float)
     missing = np.isnan(values)
     if clock.normalisation == "dunedinpace":
@@ -96,16 +116,8 @@ def score(clock: LinearClock, betas: pd.DataFrame, *, moments: pd.DataFrame | No
     if clock.normalisation == "z-score":
         moments = sample_moments(column_blocks(betas)) if moments is None else moments
         refusals, values = _standardise(values, moments.loc[betas.index], refusals)
-
-    refused = refusals != ""
-    return Score(
-        clock=clock,
-        values=pd.Series(
-            np.where(refused, np.nan, clock.apply(values)), betas.index, name=clock.name
-        ),
-        missing=pd.DataFrame(missing, betas.index, clock.cpgs),
-        refusals=pd.Series(refusals, betas.index, dtype="str")[refused],
-    )
+    values[refusals != ""] = np.nan
+    return values, missing, refusals
 
 
 def _fill(
@@ -113,8 +125,9 @@ def _fill(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Fill from the clock's means, or the other samples where it has none. Never with zero."""
     refusals = np.full(len(values), "", dtype=object)
-    fill = clock.means.fillna(pd.DataFrame(values, columns=clock.cpgs).mean())
-    fill = fill.mask(clock.weights == 0, 0.0)
+    fill = clock.means.mask(clock.weights == 0, 0.0)
+    if fill.hasnans:
+        fill = fill.fillna(pd.DataFrame(values, columns=clock.cpgs).mean())
     if len(unknown := fill.index[fill.isna()]):
         refusals[:] = (
             f"{len(unknown):,} of its CpGs, such as {unknown[0]}, are absent and have no "

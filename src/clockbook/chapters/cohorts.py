@@ -235,8 +235,8 @@ def describe_filling(found: Cohorts) -> list[str]:
     """Say what filling costs at the limit, beside the spread of healthy people and zero-filling."""
     if found.filling.empty:
         return [
-            f"Measuring this needs {MIN_SAMPLES_FOR_FILLING} controls with nearly all the probes of "
-            "an age clock, which the study does not have."
+            f"Measuring this needs {MIN_SAMPLES_FOR_FILLING} controls with nearly all the probes "
+            "of an age clock, which the study does not have."
         ]
     limit = found.filling[found.filling["share"] == MAX_MISSING_WEIGHT]
     return [

@@ -21,10 +21,11 @@ from clockbook.errors import Unsupported
 from clockbook.study import Study
 
 SUBJECTS = {
-    "r2": "how closely they follow age",
-    "noise_r2": "how much their noise changes with age",
-    "log_p": "how much they differ in patients",
+    "r2": "how closely it follows age",
+    "noise_r2": "how much its noise changes with age",
+    "log_p": "how much it differs in patients",
 }
+NAMES = {"importance": "weight ÷ standard error", "importance_sd": "weight × SD"}
 
 
 class Parameters(ChapterParameters):
@@ -95,38 +96,27 @@ def analyse(study: Study, parameters: Parameters) -> Selection:
 
 def answer(found: Selection) -> list[str]:
     """Say how importance goes with each measure, and how much weight is misaligned."""
-    rho = found.correlations.groupby(["importance", "measure"])["rho"]
-    sentences = []
-    for measure, subject in SUBJECTS.items():
-        if ("importance", measure) not in rho.groups:
-            continue
-        paper, usual = (rho.get_group((name, measure)) for name in ("importance", "importance_sd"))
-        evidence = f"{span(paper)} by weight ÷ standard error, {span(usual)} by weight × SD"
-        verdict = _strength(pd.concat([paper, usual]))
+    sentences: list[str] = []
+    for measure, rows in found.correlations.groupby("measure", sort=False):
+        link = f"{_strength(rows['rho'])} related to {SUBJECTS[str(measure)]}"
+        rho = f"ρ = {span(rows['rho'])}"
+        clocks = count(rows["clock"].nunique(), "clock")
         sentences.append(
-            f"It says {verdict} about {subject} ({evidence})."
+            f"It is {link} ({rho})."
             if sentences
-            else f"In {count(len(paper), 'clock')}, the importance of CpGs says {verdict} about "
-            f"{subject} (Spearman's ρ {evidence})."
+            else f"In {clocks}, a CpG's importance is {link} (Spearman's {rho}, over two measures "
+            "of importance)."
         )
-    misaligned = span(100 * found.clocks["misaligned_weight"], 0)
-    return [
-        *sentences,
-        f"CpGs that pull against their own age trend carry {misaligned}% of a clock's weight.",
-    ]
+    share = span(100 * found.clocks["misaligned_weight"], 0)
+    sentences.append(f"CpGs that pull against their own age trend carry {share}% of the weight.")
+    return sentences
 
 
 def _strength(rho: pd.Series) -> str:
-    """Put the weakest and strongest correlation in words, by Cohen's bounds of 0.3 and 0.5."""
-    words = ["little", "something", "much"]
-    least, most = (
-        words[np.searchsorted([0.3, 0.5], size, "right")] for size in rho.abs().agg(["min", "max"])
-    )
-    return (
-        least
-        if least == most
-        else f"between {least} and {most}".replace("something", "a fair amount")
-    )
+    """Put the weakest and the strongest correlation in words, by Cohen's bounds."""
+    words = np.array(["weakly", "moderately", "strongly"])
+    ends = np.searchsorted([0.3, 0.5], [rho.abs().min(), rho.abs().max()], "right")
+    return " to ".join(words[np.unique(ends)]) if ends.any() else "at most weakly"
 
 
 def describe_scope(found: Selection) -> list[str]:
@@ -145,14 +135,11 @@ def describe_scope(found: Selection) -> list[str]:
 def describe_signs(found: Selection) -> list[str]:
     """Count the clocks whose important CpGs clearly follow age more, or less, than the rest."""
     sentences = []
-    for importance, name in [
-        ("importance", "weight ÷ standard error"),
-        ("importance_sd", "weight × SD"),
-    ]:
-        rows = found.correlations.query("measure == 'r2' and importance == @importance")
+    with_age = found.correlations[found.correlations["measure"] == "r2"]
+    for importance, rows in with_age.groupby("importance"):
         above, below = rows["label"][rows["low"] > 0], rows["label"][rows["high"] < 0]
         sentences.append(
-            f"By {name}, the correlation with age R² is positive in {(rows['rho'] > 0).sum()} of "
+            f"By {NAMES[str(importance)]}, the correlation with age R² is positive in {(rows['rho'] > 0).sum()} of "
             f"{count(len(rows), 'clock')}; its interval lies above zero for {listing(above)}, and "
             f"below zero for {listing(below)}."
         )

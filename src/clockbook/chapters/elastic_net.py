@@ -5,7 +5,7 @@ from typing import Annotated, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, model_validator
+from pydantic import Field, PositiveFloat, model_validator
 
 from clockbook.arrays.audit import audited
 from clockbook.arrays.cohort import Cohort, load_cohort
@@ -18,6 +18,7 @@ from clockbook.chapters.ranges import span
 from clockbook.errors import Unsupported
 from clockbook.study import Study
 
+ALPHAS = (0.01, 0.05, 0.1)
 MIN_GROUP = 20
 MIN_CPGS = 20
 MOST_SCREENED = 20_000
@@ -30,12 +31,8 @@ Share = Annotated[float, Field(gt=0, le=1)]
 class Parameters(ChapterParameters):
     """The nets' settings, the band of age correlations, and the most CpGs drawn from it."""
 
-    alphas: Annotated[list[Annotated[float, Field(gt=0)]], Field(min_length=1, max_length=6)] = [
-        0.01,
-        0.05,
-        0.1,
-    ]
-    l1_ratios: Annotated[list[Share], Field(min_length=1, max_length=4)] = [0.5, 0.9]
+    alphas: Annotated[tuple[PositiveFloat, ...], Field(min_length=1, max_length=6)] = ALPHAS
+    l1_ratios: Annotated[tuple[Share, ...], Field(min_length=1, max_length=4)] = (0.5, 0.9)
     min_r: Annotated[float, Field(ge=0, lt=1)] = 0.05
     max_r: Share = 0.2
     max_cpgs: Annotated[int, Field(ge=MIN_CPGS, le=5000)] = 500
@@ -49,7 +46,7 @@ class Parameters(ChapterParameters):
 
 @dataclass(frozen=True)
 class Nets:
-    """Twin nets on the audited samples, and on each kind of planted shift at the mildest setting."""
+    """Twin nets on the audited samples, and on each kind of planted shift."""
 
     cohort: TwinNets
     planted: dict[str, TwinNets]
@@ -113,7 +110,8 @@ def _weakly_age_related(cohort: Cohort, cpgs: pd.Index, parameters: Parameters) 
     if len(eligible) < MIN_CPGS:
         raise Unsupported(
             f"It needs {MIN_CPGS} CpGs, measured in both groups, whose age correlation in controls "
-            f"is {parameters.min_r:g} to {parameters.max_r:g} in size; the study has {len(eligible)}."
+            f"is {parameters.min_r:g} to {parameters.max_r:g} in size; the study has "
+            f"{len(eligible)}."
         )
     return eligible
 
@@ -124,16 +122,17 @@ def answer(found: Nets) -> list[str]:
     n_less, n_more = (table["kept_high"] < 1).sum(), (table["kept_low"] > 1).sum()
     settings = count(len(table), "setting")
     if n_less and not n_more:
-        verdict = f"The elastic net selects against disease CpGs at {n_less} of {settings}"
+        verdict = f"An elastic net selects against disease CpGs at {n_less} of {settings}"
     elif n_more and not n_less:
-        verdict = f"The elastic net favours disease CpGs at {n_more} of {settings}"
+        verdict = f"An elastic net favours disease CpGs at {n_more} of {settings}"
     elif n_less:
         verdict = "Whether the elastic net selects against disease CpGs depends on its setting"
     else:
         verdict = "There is no clear sign that the elastic net selects against disease CpGs"
     return [
         f"{verdict}: the tenth of CpGs that differ most in patients get "
-        f"{span(100 * table['weight_kept'], 0)}% of the weight that they get without that difference.",
+        f"{span(100 * table['weight_kept'], 0)}% of the weight that they get without that "
+        "difference.",
         f"Under these nets the disease moves a patient's predicted age by "
         f"{span(table['age_shift'], signed=True)} years, against "
         f"{span(table['twin_age_shift'], signed=True)} under nets that never saw it.",

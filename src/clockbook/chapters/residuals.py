@@ -46,9 +46,9 @@ class Residuals:
         have `least_squares`, and the controls' ``age_r`` (score with age) and ``age_slope``
         (residual per year).
     diseases
-        `by_disease`, if that says more than the cohorts do; otherwise empty.
+        `by_disease`, if there are several diseases; otherwise empty.
     decades
-        `by_decade` of the controls, for each clock that predicts age.
+        `by_decade` of the controls, for each clock that predicts age, without the thinnest.
     values
         For the figures: ``clock``, ``label``, ``unit``, ``age``, ``case`` and ``value``.
     unscored
@@ -123,7 +123,7 @@ def analyse(study: Study, parameters: Parameters) -> Residuals:
     return Residuals(
         effects=by_cohort(residuals, samples).merge(pd.DataFrame(pooled), how="left").merge(clocks),
         diseases=by_disease(residuals, samples).merge(clocks) if several else pd.DataFrame(),
-        decades=decades[decades["predicts_age"]],
+        decades=decades[decades["predicts_age"] & (decades["n"] >= MIN_CONTROLS)],
         values=values,
         unscored=tuple(score.clock.label for name, score in every.items() if name not in scores),
         fdr=parameters.fdr,
@@ -155,11 +155,13 @@ def answer(found: Residuals) -> list[str]:
     top = (hits if len(hits) else tested).sort_values("adjusted_d", key=abs).iloc[-1]
     verb = "tell" if len(hits) > 1 else "tells"
     return [
-        f"Adjusted for age and cohort, {len(hits) or 'none'} of {count(len(tested), 'clock')} "
+        f"Adjusted for {'age and cohort' if len(found.cohorts) else 'age'}, "
+        f"{len(hits) or 'none'} of {count(len(tested), 'clock')} "
         f"{verb} patients from controls at a false discovery rate of {100 * found.fdr:g}%; the "
         f"largest {'such' if len(hits) else 'estimated'} effect is "
         f"{size_label(top['adjusted_d'])} ({top['label']}, d = {_with_interval(top)}).",
         _directions(hits),
+        _strongest_disease(found),
         f"The study has 80% power for an unadjusted d of {span(rows['detectable_d'])}.",
     ]
 
@@ -175,13 +177,23 @@ def _directions(hits: pd.DataFrame) -> str:
     return f"Patients score {', and '.join(parts)}." if parts else ""
 
 
+def _strongest_disease(found: Residuals) -> str:
+    if found.diseases.empty or not (clear := found.diseases["adjusted_fdr"] < found.fdr).any():
+        return ""
+    top = found.diseases[clear].sort_values("adjusted_d", key=abs).iloc[-1]
+    return (
+        f"Taking one disease at a time, the largest is {size_label(top['adjusted_d'])} "
+        f"({top['label']} in {top['group']}, d = {_with_interval(top)})."
+    )
+
+
 def describe_scope(found: Residuals) -> list[str]:
     """Name the clocks that are missing, or that have no patients to compare."""
     alone = found.pooled["label"][found.pooled["cohens_d"].isna()]
     return [
         f"{listing(found.unscored)} cannot be scored in these samples." if found.unscored else "",
         f"Too few patients can be scored with {listing(alone)}." if len(alone) else "",
-        "“PACE raw sum” is DunedinPACE's weights without its normalisation, and not a pace of ageing."
+        "“PACE raw sum” is DunedinPACE's weights without its normalisation."
         if PACE_RAW_SUM in set(found.pooled["clock"])
         else "",
     ]
@@ -218,8 +230,8 @@ def describe_drift(found: Residuals) -> str:
     if rows.empty:
         return ""
     return (
-        f"In controls, the residual changes by {span(10 * rows['age_slope'], 1, signed=True)} years "
-        "for each decade of age."
+        f"In controls, the residual changes by {span(10 * rows['age_slope'], 1, signed=True)} "
+        "years for each decade of age."
     )
 
 
@@ -251,16 +263,17 @@ def describe_cohorts(found: Residuals) -> list[str]:
 
 def describe_diseases(found: Residuals) -> list[str]:
     """Say which clocks see each disease."""
-    sentences = []
-    for group, rows in found.diseases.groupby("group") if len(found.diseases) else ():
-        hits = rows[rows["adjusted_fdr"] < found.fdr]
-        names = [f"{row.label} (d = {number(row.adjusted_d)})" for row in hits.itertuples()]
-        if rows["adjusted_fdr"].isna().all():
-            sentences.append(f"For {group}, no adjusted comparison is possible.")
-        else:
-            sentences.append(
-                f"For {group}, {listing(names) if names else 'no clock'} found a difference."
-            )
+    tested = found.diseases.dropna(subset="adjusted_fdr")
+    hits = tested[tested["adjusted_fdr"] < found.fdr]
+    sentences = [
+        f"In {group}, patients differ from controls on "
+        f"{listing(f'{row.label} (d = {number(row.adjusted_d)})' for row in rows.itertuples())}."
+        for group, rows in hits.groupby("group")
+    ]
+    if unseen := sorted({*tested["group"]} - {*hits["group"]}):
+        sentences.append(
+            f"No clock shows a clear difference in {listing(unseen, last='or', most=8)}."
+        )
     return sentences
 
 

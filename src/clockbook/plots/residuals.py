@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from clockbook.arrays.residuals import POOLED
 from clockbook.plots.panels import label_panels, panel_grid, shared_legend
 from clockbook.plots.style import BLACK, CASE, CONTROL, MUTED, subplots
 
@@ -50,7 +51,7 @@ def plot_quantiles(values: pd.DataFrame) -> Figure:
 
 
 def plot_decades(decades: pd.DataFrame) -> Figure:
-    """Draw the mean and 95% range of the residuals in each decade that has a spread."""
+    """Draw the mean and 95% range of the residuals in each decade."""
     by_clock = decades.groupby("clock", sort=False)
     figure, axes = panel_grid(by_clock.ngroups, row_height=1.7, sharey=True)
     for ax, (_, rows) in zip(axes, by_clock, strict=True):
@@ -62,15 +63,13 @@ def plot_decades(decades: pd.DataFrame) -> Figure:
     return figure
 
 
-def plot_effects(effects: pd.DataFrame, by: str, *, fdr: float) -> Figure:
-    """Draw each clock's plain and adjusted d, with a panel for each value of the column `by`."""
+def plot_effects(effects: pd.DataFrame, *, fdr: float) -> Figure:
+    """Draw each clock's plain and adjusted d, with a panel for each of the first cohorts."""
     effects = effects.dropna(subset="cohens_d")
     labels = effects.groupby("clock", sort=False)["label"].first()
-    parts = list(effects.groupby(by, sort=False))[:MOST_PANELS]
+    parts = list(effects.groupby("cohort", sort=False))[:MOST_PANELS]
     row_height = 0.7 + 0.28 * len(labels)
-    figure, axes = panel_grid(
-        len(parts), most_columns=3 + (len(parts) != 5), row_height=row_height, sharey=True
-    )
+    figure, axes = panel_grid(len(parts), most_columns=4, row_height=row_height, sharey=True)
     limit = 1.1 * effects.filter(regex="d_low|d_high").abs().max(axis=None)
     for ax, (name, rows) in zip(axes, parts, strict=True):
         y = labels.index.get_indexer(rows["clock"])
@@ -82,7 +81,7 @@ def plot_effects(effects: pd.DataFrame, by: str, *, fdr: float) -> Figure:
         found = rows["adjusted_d"].where(rows["adjusted_fdr"] < fdr)
         ax.plot(found, y + 0.17, "o", color=CASE, label=f"Adjusted, q < {fdr:g}")
         sizes = f"{rows['n_control'].max():,} controls, {rows['n_case'].max():,} patients"
-        ax.set_title(f"{name}\n{sizes}", fontsize="small")
+        ax.set_title(f"{'All samples' if name == POOLED else name}\n{sizes}", fontsize="small")
         ax.set_xlim(-limit, limit)
     axes[0].set_yticks(range(len(labels)), labels)
     axes[0].set_ylim(len(labels) - 0.5, -0.5)
