@@ -62,7 +62,7 @@ class ReadClock:
     ----------
     loci
         One row per input: `measure` (a score, or a window size), `chrom`, `start` and `end` in
-        BED coordinates, `mean` in training, and `importance`, which sums to one.
+        BED coordinates; `mean`, `low` and `high` in training; and `importance`, which sums to one.
     model
         What turns those inputs into an age.
     setting
@@ -74,8 +74,13 @@ class ReadClock:
     setting: dict[str, float]
 
     def predict(self, values: np.ndarray) -> np.ndarray:
-        """Predict ages from samples by loci. A gap counts as the locus's training mean."""
-        return self.model.predict(np.where(np.isnan(values), self.loci["mean"].to_numpy(), values))
+        """Predict ages from samples by loci.
+
+        A gap counts as the locus's training mean, and a value beyond its training range as the
+        nearer end of that range.
+        """
+        mean, low, high = self.loci[["mean", "low", "high"]].to_numpy().T
+        return self.model.predict(np.where(np.isnan(values), mean, values).clip(low, high))
 
     def coverage(self, values: np.ndarray) -> np.ndarray:
         """Give the share of the clock, by importance, that each sample has values for."""

@@ -17,7 +17,7 @@ from clockbook.reads.tracks import Scoring
 
 LINEAR, FOREST = KINDS = ("read_linear", "read_forest")
 _SCORING = ("min_depth", "ignore_start", "ignore_end", "unbiased")
-_LOCUS_NUMBERS = ["start", "end", "mean", "importance"]
+_LOCUS_NUMBERS = ["start", "end", "mean", "low", "high", "importance"]
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ def load_clock(path: str | Path) -> SavedClock:
 
 
 def write_panel(clock: ReadClock, names: pd.Series, path: str | Path) -> None:
-    """Write a linear clock's loci as BED6, with the weight and the training mean after them.
+    """Write a linear clock's loci as BED6, then the weight and the training mean and range.
 
     The score column is the locus's share of the clock, out of 1,000.
     """
@@ -97,9 +97,12 @@ def write_panel(clock: ReadClock, names: pd.Series, path: str | Path) -> None:
         score=(1000 * loci["importance"]).round().astype(int),
         strand=".",
         weight=clock.model.weights,
-        mean=loci["mean"],
+        **loci[["mean", "low", "high"]],
     )
-    head = f"# age = {clock.model.intercept!r} + sum of weight * methylation (0 to 1)\n#"
+    head = (
+        f"# age = {clock.model.intercept!r} + sum of weight * methylation, as a fraction held "
+        "between low and high\n#"
+    )
     body = panel.sort_values(["chrom", "start"]).to_csv(sep="\t", index=False, lineterminator="\n")
     Path(path).write_text(head + body, encoding="utf-8")
 

@@ -82,7 +82,7 @@ class Design:
         folds = [fold for fold in range(self.n_folds) if fold not in outer]
         parts = [predict(tuple(sorted((*outer, fold))), self.fold == fold) for fold in folds]
         places = np.concatenate([np.flatnonzero(self.fold == fold) for fold in folds])
-        return np.hstack(parts)[:, np.argsort(places)]
+        return np.concatenate(parts, axis=-1)[..., np.argsort(places)]
 
     def squared_error(self, outer: LeftOut, predicted: np.ndarray) -> np.ndarray:
         """Score the settings of `cross_validate` by the mean over folds of the squared error."""

@@ -8,9 +8,9 @@ from clockbook.reads.design import LeftOut, Nested, Tuned
 from clockbook.reads.lasso import LassoPaths, linear_clock
 from clockbook.reads.shortlist import Inputs
 
-RIDGE = 0.05
-"""The refit's penalty per sample. A LASSO can keep as many loci as there are samples, and plain
-least squares on those would rank noise."""
+RIDGES = (0.5, 0.1, 0.02)
+"""The refit's penalties per sample, to tune among. A LASSO can keep as many loci as there are
+samples, and plain least squares on those would rank noise."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Elimination:
     by_size: np.ndarray
 
 
-def eliminate(X: np.ndarray, y: np.ndarray) -> np.ndarray:
+def eliminate(X: np.ndarray, y: np.ndarray, ridge: float) -> np.ndarray:
     """Refit a ridge regression on standardised columns, dropping the lightest one each time.
 
     Returns
@@ -41,7 +41,7 @@ def eliminate(X: np.ndarray, y: np.ndarray) -> np.ndarray:
     n_samples, n_loci = X.shape
     scale = X.std(axis=0)
     standard = (X - X.mean(axis=0)) / scale
-    inverse = np.linalg.inv(standard.T @ standard + RIDGE * n_samples * np.eye(n_loci))
+    inverse = np.linalg.inv(standard.T @ standard + ridge * n_samples * np.eye(n_loci))
     weights = inverse @ (standard.T @ y)
     panels = np.zeros((n_loci + 1, n_loci))
     kept = np.ones(n_loci, dtype=bool)
@@ -74,18 +74,21 @@ def minimal_clock(paths: LassoPaths, *, tolerance: float) -> Elimination:
 
         def predict(left_out: LeftOut, samples: np.ndarray) -> np.ndarray:
             panels = _Panels.fit(paths.solution(left_out, penalty)[0], design.age)
-            return panels.predict(samples, n_loci)
+            return panels.predict(samples, largest)
 
+        sizes = np.arange(largest + 1)
         inner = design.cross_validate(outer, predict)
-        errors = np.abs(inner - age).mean(axis=1)
+        ridge = design.squared_error(outer, inner).argmin(axis=0)
+        inner = inner[ridge, sizes]
+        errors = np.abs(inner[: n_loci + 1] - age).mean(axis=1)
         target = max(np.abs(lasso.inner - age).mean(), errors.min()) * (1 + tolerance)
         size = int(np.argmax(errors <= target))
         panels = _Panels.fit(paths.solution(outer, penalty)[0], design.age)
         held_out = ~design.training(outer)
-        by_size[:, held_out] = panels.predict(held_out, largest)
-        used = np.flatnonzero(panels.weights[size])
-        inputs, weights = panels.inputs.take(used), panels.weights[size, used]
-        setting = {"penalty": penalty, "panel_size": size}
+        by_size[:, held_out] = panels.predict(held_out, largest)[ridge, sizes]
+        used = np.flatnonzero(panels.weights[ridge[size], size])
+        inputs, weights = panels.inputs.take(used), panels.weights[ridge[size], size, used]
+        setting = {"penalty": penalty, "ridge": RIDGES[ridge[size]], "panel_size": size}
         return linear_clock(paths.shortlist, inputs, weights, inner=inner[size], setting=setting)
 
     minimal = Nested(design, {outer: shrink(outer) for outer in design.outer_sets})
@@ -94,7 +97,7 @@ def minimal_clock(paths: LassoPaths, *, tolerance: float) -> Elimination:
 
 @dataclass(frozen=True)
 class _Panels:
-    """The panels of every size that one training set gives."""
+    """The panels that one training set gives: weights by ridge, size and locus."""
 
     inputs: Inputs
     mean_age: float
@@ -102,11 +105,11 @@ class _Panels:
 
     @classmethod
     def fit(cls, inputs: Inputs, age: np.ndarray) -> "_Panels":
-        y = age[inputs.training]
-        return cls(inputs, y.mean(), eliminate(inputs.values[inputs.training], y))
+        X, y = inputs.values[inputs.training], age[inputs.training]
+        return cls(inputs, y.mean(), np.array([eliminate(X, y, ridge) for ridge in RIDGES]))
 
     def predict(self, samples: np.ndarray, largest: int) -> np.ndarray:
         """Predict at sizes 0 to `largest`. Past its own largest panel, a set repeats that one."""
-        sizes = np.minimum(np.arange(largest + 1), len(self.weights) - 1)
+        sizes = np.minimum(np.arange(largest + 1), len(self.inputs.columns))
         centred = self.inputs.values[samples] - self.inputs.means
-        return self.mean_age + self.weights[sizes] @ centred.T
+        return self.mean_age + self.weights[:, sizes] @ centred.T

@@ -43,15 +43,16 @@ class _Path:
 class LassoPaths:
     """The LASSO path of every training set of a shortlist.
 
-    Each set scales its loci to unit variance, as glmnet does, unless `standardise` is off.
-    Weights are given per unit of the input either way.
+    Each set scales its loci to unit variance, as glmnet does, and holds other samples within its
+    range; weights are still given per unit of the input. With `plain` it does neither, and the
+    clocks are exactly those of `LassoCV`.
     """
 
-    def __init__(self, shortlist: Shortlist, *, standardise: bool = True) -> None:
+    def __init__(self, shortlist: Shortlist, *, plain: bool = False) -> None:
         self.shortlist = shortlist
         design = shortlist.design
         problems = {
-            left_out: _Problem(shortlist.inputs(left_out), design.age, standardise)
+            left_out: _Problem(shortlist.inputs(left_out, limited=not plain), design.age, not plain)
             for left_out in design.training_sets
         }
         shares = np.geomspace(1, PENALTY_RANGE, N_PENALTIES)

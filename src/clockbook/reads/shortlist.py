@@ -19,9 +19,11 @@ class Inputs:
     columns
         Their places in the shortlist.
     values
-        All samples by those loci, with gaps filled by `means`.
+        All samples by those loci, with gaps filled by `means` and held within `limits`.
     means
         Each locus's mean in the training set.
+    limits
+        Two rows: each locus's lowest and highest value there.
     training
         Marks the samples of the training set.
     """
@@ -29,13 +31,13 @@ class Inputs:
     columns: np.ndarray
     values: np.ndarray
     means: np.ndarray
+    limits: np.ndarray
     training: np.ndarray
 
     def take(self, places: np.ndarray) -> "Inputs":
         """Keep some of the loci."""
-        return Inputs(
-            self.columns[places], self.values[:, places], self.means[places], self.training
-        )
+        values, limits = self.values[:, places], self.limits[:, places]
+        return Inputs(self.columns[places], values, self.means[places], limits, self.training)
 
 
 @dataclass(frozen=True)
@@ -64,13 +66,21 @@ class Shortlist:
         strength = self.strength[self.design.training_sets.index(left_out)]
         return np.argsort(-strength, kind="stable")[: np.count_nonzero(strength)]
 
-    def inputs(self, left_out: LeftOut) -> Inputs:
-        """Give the loci that a training set chose, filled with that set's means."""
+    def inputs(self, left_out: LeftOut, *, limited: bool = True) -> Inputs:
+        """Give the loci that a training set chose, filled with that set's means.
+
+        Unless `limited` is off, other samples are held within the set's range. A locus that barely
+        varies can get a large weight, and one stray read would then move an age by decades.
+        """
         columns, training = self.chosen(left_out), self.design.training(left_out)
         values = self.values[:, columns].astype(float)
         seen = np.isfinite(values[training]).sum(axis=0)
         means = np.nansum(values[training], axis=0) / np.maximum(seen, 1)
-        return Inputs(columns, np.where(np.isnan(values), means, values), means, training)
+        values = np.where(np.isnan(values), means, values)
+        limits = np.array([values[training].min(axis=0), values[training].max(axis=0)])
+        if not limited:
+            limits[:] = [[-np.inf], [np.inf]]
+        return Inputs(columns, values.clip(*limits), means, limits, training)
 
     def capped(self, max_loci: int) -> "Shortlist":
         """Keep each training set's `max_loci` strongest loci."""
@@ -95,7 +105,8 @@ class Shortlist:
     ) -> Tuned:
         """Make a clock of a model fitted on `inputs`, and predict the fold that they leave out."""
         loci = self.loci.iloc[inputs.columns].reset_index(drop=True)
-        loci = loci.assign(mean=inputs.means, importance=importance / (importance.sum() or 1))
+        loci = loci.assign(mean=inputs.means, low=inputs.limits[0], high=inputs.limits[1])
+        loci["importance"] = importance / (importance.sum() or 1)
         clock = ReadClock(loci, model, setting)
         held_out = self.values[np.ix_(~inputs.training, inputs.columns)]
         return Tuned(clock, inner, clock.predict(held_out))
