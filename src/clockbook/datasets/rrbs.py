@@ -90,6 +90,7 @@ def sequence_molecules(
     rng: np.random.Generator,
     *,
     paired: bool = False,
+    sheared: bool = False,
     shuffled: bool = False,
     first_molecule: int = 0,
 ) -> Alignments:
@@ -101,6 +102,8 @@ def sequence_molecules(
         For each molecule: its row in ``fragments``, its chance of methylation, and its disorder.
     paired
         Read both ends. Mates overlap on fragments shorter than two reads.
+    sheared
+        Start single reads anywhere in their fragment, as in a whole-genome or capture library.
     shuffled
         Keep the molecules' order, with mates together, as an aligner does. Otherwise sort.
     first_molecule
@@ -121,7 +124,7 @@ def sequence_molecules(
     slack = fragments.length[fragment][molecule] - READ_BP
     origin = fragments.start[fragment][molecule]
     chrom = fragments.chrom[fragment][molecule]
-    offset = reverse * slack
+    offset = rng.integers(0, slack, endpoint=True) if sheared else reverse * slack
     flag = 16 * reverse + paired * (3 + 32 * ~reverse + np.where(second, 128, 64))
     order = np.arange(len(flag)) if shuffled else np.lexsort((origin + offset, chrom))
 

@@ -14,7 +14,6 @@ from clockbook.readers.marks import (
     Cigars,
     Records,
     Strings,
-    count_contexts,
     extract_calls,
     hash_names,
     mark_from_reference,
@@ -178,16 +177,15 @@ class _Caller:
     def _from_marks(
         self, chosen: np.ndarray, records: Records, cigars: Cigars, marks: Strings
     ) -> Reads:
-        rows = np.flatnonzero(chosen)
-        converted, unconverted, foreign = count_contexts(rows, marks)
-        if foreign:
+        reads, contexts = extract_calls(np.flatnonzero(chosen), records, cigars, marks)
+        if contexts.foreign:
             raise InputError(
                 f"{self.file.path} has XM tags in BS-Seeker2's alphabet, where z is not a CpG. "
                 "Give the aligner's own file, with its XO tags, and the genome with --reference."
             )
-        self.tally.converted += converted
-        self.tally.unconverted += unconverted
-        return extract_calls(rows, records, cigars, marks)
+        self.tally.converted += contexts.converted
+        self.tally.unconverted += contexts.unconverted
+        return reads
 
     def _from_reference(
         self, batch: Batch, chosen: np.ndarray, records: Records, cigars: Cigars
@@ -211,7 +209,6 @@ class _Caller:
         self.wrong_bases += wrong
         if self.checked_bases > _BASES_TO_JUDGE and self.wrong_bases > self.checked_bases / 2:
             self._check_reference()
-        marks.flags.writeable = False  # as a tag's bytes are, so that the kernels compile once
         return [self._from_marks(chosen, records, cigars, Strings(bases.bounds, marks))]
 
     @cached_property

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import njit, types
 from numba.extending import intrinsic
 
@@ -15,6 +16,24 @@ ONE = np.uint64(1)
 @intrinsic
 def _population(context: Any, word: Any) -> tuple[Any, Callable]:
     return types.int64(types.uint64), lambda _, builder, __, args: builder.ctpop(args[0])
+
+
+@intrinsic
+def find_letter(context: Any, text: Any, first: Any, letter: Any) -> tuple[Any, Callable]:
+    """Set bit ``k`` of a word where ``text[first + k]`` is ``letter``, comparing 64 bytes at once.
+
+    All 64 must exist. LLVM turns this into whatever vector instructions the machine has.
+    """
+
+    def generate(target: Any, builder: ir.IRBuilder, _: Any, args: tuple) -> ir.Value:
+        block = ir.VectorType(ir.IntType(8), 64)
+        address = builder.gep(target.make_array(text)(target, builder, args[0]).data, [args[1]])
+        letters = builder.load(builder.bitcast(address, block.as_pointer()), align=1)
+        single = builder.insert_element(block(None), args[2], ir.IntType(32)(0))
+        wanted = builder.shuffle_vector(single, single, ir.VectorType(ir.IntType(32), 64)(None))
+        return builder.bitcast(builder.icmp_unsigned("==", letters, wanted), ir.IntType(64))
+
+    return types.uint64(text, types.intp, types.uint8), generate
 
 
 @kernel

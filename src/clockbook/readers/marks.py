@@ -9,11 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clockbook.readers.bits import ONE, kernel, lowest_bit, mix
+from clockbook.readers.bits import ONE, find_letter, kernel, lowest_bit, mix, popcount
 from clockbook.readers.calls import Reads, bounds_of
 from clockbook.readers.fasta import CYTOSINE, GUANINE, Genome, base_at
 
-_LOWER = 32
 _ON_READ, _ON_GENOME = 1, 2
 _ALIGNED = _ON_READ | _ON_GENOME
 _CONSUMES = np.zeros(256, np.uint8)
@@ -94,22 +93,29 @@ def hash_names(names: Strings, out: np.ndarray) -> None:
         out[row] = digest | ONE
 
 
-def extract_calls(rows: np.ndarray, records: Records, cigars: Cigars, marks: Strings) -> Reads:
+class Contexts(NamedTuple):
+    """Counts of the cytosines outside CpGs, and of letters that Bismark does not use."""
+
+    converted: int
+    unconverted: int
+    foreign: int
+
+
+def extract_calls(
+    rows: np.ndarray, records: Records, cigars: Cigars, marks: Strings
+) -> tuple[Reads, Contexts]:
     """Collect the CpG calls of the records in ``rows``.
 
     A read without calls is kept only if it has a mate, whose span it may lengthen.
     """
-    is_cpg = np.zeros(len(marks.data) // 64 + 1, np.uint64)
-    packed = np.packbits(marks.data | _LOWER == ord("z"), bitorder="little")
-    is_cpg.view(np.uint8)[: len(packed)] = packed
-    sizes = np.empty(len(rows), np.int64)
-    calls = np.empty(np.bitwise_count(is_cpg).sum(), np.int32)
-    _walk(rows, records, cigars, marks, is_cpg, sizes, calls)
+    sizes, calls = np.empty(len(rows), np.int64), np.empty(len(marks.data), np.int32)
+    padded = Strings(marks.bounds, np.concatenate([marks.data, np.zeros(64, np.uint8)]))
+    contexts = Contexts(*_walk(rows, records, cigars, padded, sizes, calls))
     keep = (sizes > 0) | (records.mate[rows] > 0)
     rows, bounds = rows[keep], bounds_of(sizes[keep])
     weight = np.ones(len(rows), np.int32)
     start, length, mate = records.start[rows], cigars.span_bp[rows], records.mate[rows]
-    return Reads(start, length, mate, weight, bounds, calls[: bounds[-1]])
+    return Reads(start, length, mate, weight, bounds, calls[: bounds[-1]].copy()), contexts
 
 
 @kernel
@@ -118,11 +124,11 @@ def _walk(
     records: Records,
     cigars: Cigars,
     marks: Strings,
-    is_cpg: np.ndarray,
     sizes: np.ndarray,
     calls: np.ndarray,
-) -> None:
-    n_calls = 0
+) -> tuple[int, int, int]:
+    text = marks.data
+    n_calls = converted = unconverted = foreign = 0
     for number, row in enumerate(rows):
         before, origin, bottom = n_calls, marks.bounds[row], records.bottom[row]
         for block in range(cigars.bounds[row], cigars.bounds[row + 1]):
@@ -132,40 +138,26 @@ def _walk(
             shift = on_genome - bottom - origin - on_read
             if bottom and np.uint32(records.start[row]) + first + shift < 0:
                 first += 1  # A chromosome's first base cannot be the G of a CpG.
-            while first < stop:
-                n_bits = min(64 - (first & 63), stop - first)
-                word = is_cpg[first >> 6] >> np.uint64(first & 63)
-                word &= ~np.uint64(0) >> np.uint64(64 - n_bits)
-                while word:
-                    at = first + lowest_bit(word)
-                    calls[np.uint64(n_calls)] = 2 * (at + shift) + (
-                        marks.data[np.uint64(at)] == ord("Z")
-                    )
+            for at in range(first, stop, 64):
+                inside = ~np.uint64(0) >> np.uint64(max(at + 64 - stop, 0))
+                converted += popcount(_either(text, at, ord("h"), ord("x")) & inside)
+                unconverted += popcount(_either(text, at, ord("H"), ord("X")) & inside)
+                foreign += popcount(_either(text, at, ord("-"), ord("y")) & inside)
+                methylated = find_letter(text, at, ord("Z"))
+                cpgs = (methylated | find_letter(text, at, ord("z"))) & inside
+                while cpgs:
+                    k = lowest_bit(cpgs)
+                    state = np.int64(methylated >> np.uint64(k) & ONE)
+                    calls[np.uint64(n_calls)] = 2 * (at + k + shift) + state
                     n_calls += 1
-                    word &= word - ONE
-                first += n_bits
+                    cpgs &= cpgs - ONE
         sizes[number] = n_calls - before
-
-
-def count_contexts(rows: np.ndarray, marks: Strings) -> tuple[int, int, int]:
-    """Count converted and unconverted cytosines outside CpGs, and letters that are not Bismark's."""
-    # Neighbouring records are counted as one stretch, which the compiler can vectorise.
-    breaks = np.diff(rows) > 1
-    firsts, lasts = rows[np.append(True, breaks)], rows[np.append(breaks, True)]
-    return _count_contexts(marks.data, marks.bounds[firsts], marks.bounds[lasts + 1])
+    return converted, unconverted, foreign
 
 
 @kernel
-def _count_contexts(data: np.ndarray, firsts: np.ndarray, stops: np.ndarray) -> tuple:
-    converted = unconverted = foreign = np.uint32(0)
-    for stretch, first in enumerate(firsts):
-        letters = data[first : stops[stretch]]
-        for k in range(len(letters)):
-            letter = letters[k]
-            converted = np.uint32(converted + ((letter == ord("h")) | (letter == ord("x"))))
-            unconverted = np.uint32(unconverted + ((letter == ord("H")) | (letter == ord("X"))))
-            foreign = np.uint32(foreign + ((letter == ord("-")) | (letter | _LOWER == ord("y"))))
-    return converted, unconverted, foreign
+def _either(text: np.ndarray, first: int, one: int, other: int) -> np.uint64:
+    return find_letter(text, first, one) | find_letter(text, first, other)
 
 
 @kernel

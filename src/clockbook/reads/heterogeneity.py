@@ -74,8 +74,9 @@ class Heterogeneity:
         if name not in COLUMNS:
             raise InputError(f"There is no table {name!r}.{suggest(name, COLUMNS)}")
         frame = self._frame(name)
-        names = pl.Enum(frame["chrom"].unique(maintain_order=True))
-        return frame.cast({"chrom": names}).to_pandas()
+        names = pl.Enum(frame["chrom"].unique(maintain_order=True).cast(pl.String))
+        table = frame.cast({"chrom": names}).to_pandas()
+        return table.assign(chrom=table["chrom"].cat.as_unordered())
 
     def write(self, folder: str | Path) -> None:
         """Write each table as TSV, with ``lpmd.tsv`` and ``summary.json``."""
@@ -205,7 +206,7 @@ class _Job:
         self, keep: Callable[[str, pl.DataFrame], None], scratch: Path | None = None
     ) -> Summary:
         """Hand each tile's rows to ``keep``, in genome order."""
-        chromosomes = pl.Series(self.stream.chromosomes)
+        chromosomes = pl.Series(self.stream.chromosomes, dtype=pl.Enum(self.stream.chromosomes))
         sites = dict.fromkeys(COLUMNS, 0)
         pairs = differing = deepest = longest_bp = 0
         for scored in self._score(cut_tiles(self.stream.batches, scratch=scratch)):

@@ -1,0 +1,106 @@
+"""``clockbook heterogeneity``, start-up included, against the cost of only reading its input."""
+
+import shutil
+import subprocess
+import sys
+import venv
+from dataclasses import replace
+from pathlib import Path
+
+from benchmarks.measure import Cost, Ratio, run_command
+from benchmarks.read_files import Library, make_bam, make_mhap
+
+SINGLE = Library("single", 10_000_000)
+PAIRED = Library("paired", 10_000_000, molecules=35, paired=True)
+UNSORTED = replace(SINGLE, name="unsorted", shuffled=True)
+UNTAGGED = replace(SINGLE, name="untagged", n_reads=5_000_000)
+SPARSE = Library("sparse", 5_000_000, 30, cpgs_per_read=2, length_bp=(600, 600), sheared=True)
+CAPTURE = Library("capture", 5_000_000, 200, length_bp=(600, 600), sheared=True)
+AMPLICON = Library("amplicon", 5_000_000, 50_000, 16, (150, 190), paired=True, uneven=False)
+LARGE = replace(PAIRED, name="large", n_reads=20_000_000, shuffled=True)
+SMALL = replace(SINGLE, name="small", n_reads=2_500_000)
+MHAP = replace(SINGLE, name="mhap", n_reads=1_000_000)
+
+MHAPTK_NEEDS = "mhaptk==1.3 matplotlib pandas<3 pysam pytabix scipy seaborn tqdm"
+
+
+def run(scale: float, workdir: Path) -> list[Ratio]:
+    if not shutil.which("samtools"):
+        raise SystemExit("The heterogeneity benchmark needs samtools on the PATH.")
+    folder = workdir / "heterogeneity"
+    folder.mkdir(exist_ok=True)
+
+    def bam(library: Library, **options: bool) -> Path:
+        scaled = replace(library, n_reads=round(library.n_reads * scale))
+        return make_bam(scaled, folder, **options)
+
+    # Compiling the kernels and packing the genome happen once, not on each run.
+    untagged = bam(UNTAGGED, tagged=False)
+    reference = ("--reference", untagged.with_suffix(".fa"))
+    score(untagged, *reference)
+    score(bam(AMPLICON))
+
+    single, single_cost = against_samtools("single-end RRBS", bam(SINGLE), at_most=6)
+    small, large = score(bam(SMALL, timed=False)), score(bam(LARGE, timed=False))
+    return [
+        single,
+        against_samtools("paired RRBS", bam(PAIRED), at_most=8)[0],
+        against_samtools("unsorted RRBS", bam(UNSORTED))[0],
+        against_samtools("RRBS called from the reference", untagged, *reference)[0],
+        against_samtools("sparse whole genome", bam(SPARSE))[0],
+        against_samtools("sheared capture library", bam(CAPTURE))[0],
+        against_samtools("amplicons at 50,000x", bam(AMPLICON))[0],
+        Ratio(
+            "Heterogeneity: peak memory, unsorted paired reads",
+            large.peak_mb / 1000,
+            "GB",
+            at_most=1.5,
+            detail=f"{LARGE.n_reads * scale:,.0f} reads",
+        ),
+        Ratio(
+            "Heterogeneity: peak memory when a sorted file is four times as large",
+            single_cost.peak_mb / small.peak_mb,
+            detail=f"{small.peak_mb:.0f} MB, then {single_cost.peak_mb:.0f} MB",
+        ),
+        against_mhaptk(bam(MHAP, timed=False), workdir),
+    ]
+
+
+def score(path: Path, *options: str | Path) -> Cost:
+    clockbook = Path(sys.executable).with_name("clockbook")
+    return run_command([clockbook, "heterogeneity", path, "--out", path.parent / "out", *options])
+
+
+def against_samtools(
+    name: str, path: Path, *options: str | Path, at_most: float | None = None
+) -> tuple[Ratio, Cost]:
+    """Take turns with ``samtools view -c``, twice, and compare the better run of each."""
+    count = ["samtools", "view", "-c", path]
+    runs = [(run_command(count), score(path, *options)) for _ in range(2)]
+    theirs, ours = (min(costs, key=lambda cost: cost.cpu) for costs in zip(*runs, strict=True))
+    n_reads = int(path.stem.rpartition("_")[2])
+    detail = (
+        f"{n_reads:,} reads: {ours.cpu:.1f} s against {theirs.cpu:.2f} s; {ours.peak_mb:.0f} MB"
+    )
+    label = f"Heterogeneity: CPU over samtools view -c, {name}"
+    return Ratio(label, ours.cpu / theirs.cpu, at_most=at_most, detail=detail), ours
+
+
+def against_mhaptk(bam: Path, workdir: Path) -> Ratio:
+    """Compare all our scores with mHapTk's PDR and MHL, on one mHap file."""
+    environment = workdir / "mhaptk-venv"
+    if not (mhaptk := environment / "bin" / "mhaptk").exists():
+        venv.create(environment, with_pip=True)
+        install = [mhaptk.with_name("pip"), "install", "--quiet", *MHAPTK_NEEDS.split()]
+        subprocess.run(install, check=True)
+    mhap, cpgs = make_mhap(bam)
+    ours = score(mhap, "--cpgs", cpgs)
+    files = ["--mhapPath", mhap, "--cpgPath", cpgs, "--outputDir", bam.parent / "out"]
+    theirs = run_command([mhaptk, "genomeWide", "--tag", "peer", "--metrics", "PDR", "MHL", *files])
+    n_reads = int(bam.stem.rpartition("_")[2])
+    return Ratio(
+        "Heterogeneity: speed of all scores over mHapTk's PDR and MHL",
+        theirs.cpu / ours.cpu,
+        at_least=2,
+        detail=f"mHap of {n_reads:,} reads: {ours.cpu:.1f} s of CPU against {theirs.cpu:.1f} s",
+    )
