@@ -3,6 +3,8 @@
 This is Lawson and Hanson's active-set method, on cross-products, never restarted: the columns
 with positive weights and their Cholesky factor pass from one step to the next. Columns are named
 by their place in the ranking and are already multiplied by their signs.
+
+Inner loops run from zero over contiguous slices, which is what lets numba vectorise them.
 """
 
 from typing import NamedTuple
@@ -15,6 +17,9 @@ from clockbook.arrays.cross_products import DEPENDENT
 # A column enters when its correlation with the residual, on the scale of y, exceeds rounding.
 _OPTIMAL = 1e-11
 
+# Called from compiled code alone, so they need no Python wrapper, which is slow to compile.
+_inner = njit(cache=True, fastmath=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+
 
 class ActiveSet(NamedTuple):
     """The columns with positive weights; only the first `size[0]` entries are in use."""
@@ -22,7 +27,8 @@ class ActiveSet(NamedTuple):
     size: np.ndarray
     members: np.ndarray
     weights: np.ndarray
-    factor: np.ndarray  # lower triangular
+    factor: np.ndarray  # upper triangular: factor.T @ factor is the members' Gram matrix
+    coordinates: np.ndarray  # of y, in the orthonormal basis that the factor defines
     slots: np.ndarray  # where each member's cross-products are kept, so that they never move
 
 
@@ -33,11 +39,12 @@ def empty_set(capacity: int) -> ActiveSet:
         members=np.zeros(capacity, dtype=np.int64),
         weights=np.zeros(capacity),
         factor=np.empty((capacity, capacity)),
+        coordinates=np.zeros(capacity),
         slots=np.arange(capacity, dtype=np.int64),
     )
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@_inner
 def _gather(
     row: np.ndarray, gram: np.ndarray, order: np.ndarray, signs: np.ndarray, column: int
 ) -> None:
@@ -47,106 +54,140 @@ def _gather(
         row[j] = sign * signs[j] * source[order[j]]
 
 
-@njit(cache=True, nogil=True, fastmath=True)
-def _subtract(total: np.ndarray, weight: float, values: np.ndarray, stop: int) -> None:
-    for i in range(stop):
-        total[i] -= weight * values[i]
+@_inner
+def _combine(total: np.ndarray, matrix: np.ndarray, rows: np.ndarray, by: np.ndarray) -> None:
+    """Set `total` to `by @ matrix[rows]`, four rows at a pass."""
+    for j in range(total.size):
+        total[j] = 0.0
+    for i in range(0, by.size - 3, 4):
+        a, b, c, d = matrix[rows[i]], matrix[rows[i + 1]], matrix[rows[i + 2]], matrix[rows[i + 3]]
+        wa, wb, wc, wd = by[i], by[i + 1], by[i + 2], by[i + 3]
+        for j in range(total.size):
+            total[j] += wa * a[j] + wb * b[j] + wc * c[j] + wd * d[j]
+    for i in range(by.size - by.size % 4, by.size):
+        a, wa = matrix[rows[i]], by[i]
+        for j in range(total.size):
+            total[j] += wa * a[j]
 
 
-@njit(cache=True, nogil=True, fastmath=True)
-def _forward(factor: np.ndarray, values: np.ndarray, size: int) -> None:
-    """Solve `factor @ x = values` in place."""
-    for i in range(size):
-        total = values[i]
-        for j in range(i):
-            total -= factor[i, j] * values[j]
-        values[i] = total / factor[i, i]
-
-
-@njit(cache=True, nogil=True)
-def _append(active: ActiveSet, rows: np.ndarray, column: int, square: float) -> bool:
+@_inner
+def _append(active: ActiveSet, rows: np.ndarray, column: int, square: float, target: float) -> bool:
     """Add a column at weight zero, unless the members already span it."""
-    size = active.size[0]
+    size, factor = active.size[0], active.factor
     if size == active.members.size:
         return False
-    last = active.factor[size]
+    overlap, left = np.empty(size), square
     for i in range(size):
-        last[i] = rows[active.slots[i], column]
-    _forward(active.factor, last, size)
-    left = square
+        overlap[i] = rows[active.slots[i], column]
     for i in range(size):
-        left -= last[i] * last[i]
+        solved = factor[i, size] = overlap[i] / factor[i, i]
+        left -= solved * solved
+        target -= solved * active.coordinates[i]
+        rest, row = overlap[i + 1 :], factor[i, i + 1 :]
+        for j in range(rest.size):
+            rest[j] -= solved * row[j]
     if left <= DEPENDENT * square:
         return False
-    last[size] = np.sqrt(left)
+    factor[size, size] = np.sqrt(left)
+    active.coordinates[size] = target / factor[size, size]
     active.members[size], active.weights[size] = column, 0.0
     active.size[0] += 1
     return True
 
 
-@njit(cache=True, nogil=True)
+@_inner
 def _remove(active: ActiveSet, place: int) -> None:
     """Drop a member, and make the factor triangular again with Givens rotations."""
-    size, factor, freed = active.size[0] - 1, active.factor, active.slots[place]
+    size, factor, z = active.size[0] - 1, active.factor, active.coordinates
+    for i in range(size + 1):
+        row = factor[i, max(place, i - 1) : size + 1]
+        for j in range(row.size - 1):
+            row[j] = row[j + 1]
+    freed = active.slots[place]
     for i in range(place, size):
         active.members[i], active.weights[i] = active.members[i + 1], active.weights[i + 1]
         active.slots[i] = active.slots[i + 1]
-        for j in range(i + 2):
-            factor[i, j] = factor[i + 1, j]
-    for j in range(place, size):
-        radius = np.hypot(factor[j, j], factor[j, j + 1])
-        cosine, sine = factor[j, j] / radius, factor[j, j + 1] / radius
-        for i in range(j, size):
-            left, right = factor[i, j], factor[i, j + 1]
-            factor[i, j] = cosine * left + sine * right
-            factor[i, j + 1] = cosine * right - sine * left
+        upper, lower = factor[i, i:size], factor[i + 1, i:size]
+        radius = np.sqrt(upper[0] * upper[0] + lower[0] * lower[0])
+        cos, sin = upper[0] / radius, lower[0] / radius
+        for j in range(upper.size):
+            upper[j], lower[j] = cos * upper[j] + sin * lower[j], cos * lower[j] - sin * upper[j]
+        z[i], z[i + 1] = cos * z[i] + sin * z[i + 1], cos * z[i + 1] - sin * z[i]
     active.slots[size], active.size[0] = freed, size
 
 
-@njit(cache=True, nogil=True)
-def _settle(active: ActiveSet, target: np.ndarray, goal: np.ndarray) -> None:
+@_inner
+def _settle(active: ActiveSet) -> None:
     """Move to the members' least-squares weights, dropping each that reaches zero on the way."""
-    while True:
-        size, weights = active.size[0], active.weights
-        for i in range(size):
-            goal[i] = target[active.members[i]]
-        _forward(active.factor, goal, size)
+    weights, factor, goal = active.weights, active.factor, np.empty(active.size[0])
+    blocked = 0
+    while blocked >= 0:
+        size, share, blocked = active.size[0], 1.0, -1
         for i in range(size - 1, -1, -1):
-            goal[i] /= active.factor[i, i]
-            _subtract(goal, goal[i], active.factor[i], i)
-
-        share, blocked = 1.0, -1
-        for i in range(size):
+            total, solved, row = active.coordinates[i], goal[i + 1 : size], factor[i, i + 1 :]
+            for j in range(solved.size):
+                total -= row[j] * solved[j]
+            goal[i] = total / factor[i, i]
             if goal[i] < 0.0 and weights[i] <= share * (weights[i] - goal[i]):
                 share, blocked = weights[i] / (weights[i] - goal[i]), i
         for i in range(size):
             weights[i] = max(weights[i] + share * (goal[i] - weights[i]), 0.0)
-        if blocked < 0:
-            return
-        _remove(active, blocked)
+        if blocked >= 0:
+            _remove(active, blocked)
 
 
-@njit(cache=True, nogil=True)
-def _steepest(
-    active: ActiveSet,
-    rows: np.ndarray,
-    target: np.ndarray,
-    floor: np.ndarray,
-    slope: np.ndarray,
-    stop: int,
+@_inner
+def _pull(active: ActiveSet, rows: np.ndarray, target: np.ndarray, column: int) -> float:
+    """Give a column's product with the residual. If that is positive, it lowers the error."""
+    pull = target[column]
+    for i in range(active.size[0]):
+        pull -= active.weights[i] * rows[active.slots[i], column]
+    return pull
+
+
+@_inner
+def _list_wanting(
+    active: ActiveSet, rows: np.ndarray, target: np.ndarray, floor: np.ndarray, queue: np.ndarray
 ) -> int:
-    """Find the column before `stop` that most wants a positive weight; -1 at the optimum."""
-    for j in range(stop):
-        slope[j] = target[j]
-    for i in range(active.size[0]):
-        _subtract(slope, active.weights[i], rows[active.slots[i]], stop)
-    for i in range(active.size[0]):
-        slope[active.members[i]] = 0.0
-    column, most = -1, 1.0
-    for j in range(stop):
-        if slope[j] > most * floor[j]:
-            column, most = j, slope[j] / floor[j]
-    return column
+    """Queue the columns of `target` that would lower the error, keenest first, and count them."""
+    size, keen = active.size[0], np.empty(target.size)
+    _combine(keen, rows, active.slots, active.weights[:size])
+    for i in range(size):
+        keen[active.members[i]] = target[active.members[i]]
+    n_queued = 0
+    for j in range(target.size):
+        if target[j] - keen[j] > floor[j]:
+            keen[j], place = (target[j] - keen[j]) / floor[j], n_queued
+            while place and keen[queue[place - 1]] < keen[j]:
+                queue[place] = queue[place - 1]
+                place -= 1
+            queue[place] = j
+            n_queued += 1
+    return n_queued
+
+
+@_inner
+def _measure(
+    active: ActiveSet,
+    validation: np.ndarray,
+    y_val: np.ndarray,
+    order: np.ndarray,
+    signs: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Write one row of the record."""
+    size, explained = active.size[0], 0.0
+    columns, coef, fitted = np.empty_like(active.slots), np.empty(size), np.empty(y_val.size)
+    for i in range(size):
+        columns[i], coef[i] = order[active.members[i]], active.weights[i] * signs[active.members[i]]
+        explained += active.coordinates[i] * active.coordinates[i]
+    _combine(fitted, validation, columns, coef)
+    error = total = squares = 0.0
+    for i in range(fitted.size):
+        error += (fitted[i] - y_val[i]) * (fitted[i] - y_val[i])
+        total += fitted[i]
+        squares += fitted[i] * fitted[i]
+    sums[0], sums[1], sums[2], sums[3], sums[4] = error, total, squares, explained, size
 
 
 @njit(cache=True, nogil=True)
@@ -174,35 +215,34 @@ def advance(
     -------
     The number of columns tried so far, and the number in the best model.
     """
-    width = order.size
-    rows = np.empty((active.members.size, width))
-    floor, slope = np.empty(width), np.empty(width)
-    goal, fitted = np.empty(active.members.size), np.empty(y_val.size)
-    for j in range(width):
+    rows, floor = np.empty((active.members.size, order.size)), np.empty(order.size)
+    queue = np.empty_like(order)
+    for j in range(order.size):
         floor[j] = _OPTIMAL * np.sqrt(gram[order[j], order[j]] * total_squares)
     for i in range(active.size[0]):
         _gather(rows[active.slots[i]], gram, order, signs, active.members[i])
 
-    while step < width and step - best < patience:
-        pull = target[step]
-        for i in range(active.size[0]):
-            pull -= active.weights[i] * rows[active.slots[i], step]
-        column = step if pull > floor[step] else -1
+    while step < order.size and step - best < patience:
+        queue[0] = step
         step += 1
-        if column < 0:
-            for j in range(record.shape[1]):
-                record[step, j] = record[step - 1, j]
-        else:
-            # Exact arithmetic cannot cycle; the bound stops rounding from doing so.
-            for _ in range(3 * step):
-                if not _append(active, rows, column, gram[order[column], order[column]]):
-                    break
-                _gather(rows[active.slots[active.size[0] - 1]], gram, order, signs, column)
-                _settle(active, target, goal)
-                column = _steepest(active, rows, target, floor, slope, step)
-                if column < 0:
-                    break
-            _measure(active, target, validation, y_val, order, signs, fitted, record[step])
+        for j in range(record.shape[1]):
+            record[step, j] = record[step - 1, j]
+        n_queued, changed = 1, False
+        # Exact arithmetic cannot cycle; the bound stops rounding from doing so.
+        for _ in range(3 * step):
+            entered = False
+            for column in queue[:n_queued]:
+                square = gram[order[column], order[column]]
+                wanted = _pull(active, rows, target, column) > floor[column]
+                if wanted and _append(active, rows, column, square, target[column]):
+                    _gather(rows[active.slots[active.size[0] - 1]], gram, order, signs, column)
+                    _settle(active)
+                    entered = changed = True
+            if not entered:
+                break
+            n_queued = _list_wanting(active, rows, target[:step], floor, queue)
+        if changed:
+            _measure(active, validation, y_val, order, signs, record[step])
         if step == 1 or record[step, 0] < record[best, 0]:
             best = step
             for j in range(step):
@@ -210,30 +250,3 @@ def advance(
             for i in range(active.size[0]):
                 best_weights[active.members[i]] = active.weights[i]
     return step, best
-
-
-@njit(cache=True, nogil=True)
-def _measure(
-    active: ActiveSet,
-    target: np.ndarray,
-    validation: np.ndarray,
-    y_val: np.ndarray,
-    order: np.ndarray,
-    signs: np.ndarray,
-    fitted: np.ndarray,
-    sums: np.ndarray,
-) -> None:
-    """Write one row of the record."""
-    for i in range(fitted.size):
-        fitted[i] = 0.0
-    explained = 0.0
-    for i in range(active.size[0]):
-        member, weight = active.members[i], active.weights[i]
-        explained += weight * target[member]
-        _subtract(fitted, -weight * signs[member], validation[order[member]], fitted.size)
-    error = total = squares = 0.0
-    for i in range(fitted.size):
-        error += (fitted[i] - y_val[i]) * (fitted[i] - y_val[i])
-        total += fitted[i]
-        squares += fitted[i] * fitted[i]
-    sums[0], sums[1], sums[2], sums[3], sums[4] = error, total, squares, explained, active.size[0]
