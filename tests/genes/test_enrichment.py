@@ -17,7 +17,7 @@ def test_equals_fishers_test_whatever_the_letter_case(by_site):
     genes = [*BACKGROUND[:4], "Gene0", "Gene99", "Uncovered", np.nan]
     table = enrichment(genes, SETS, BACKGROUND, by_site=by_site)
     (row,) = table.itertuples()
-    assert (row.term, row.n_hits, row.n_term, row.fold) == ("hit", 4, 10, 8)
+    assert (row.term, row.n_hits, row.n_term, row.fold) == ("hit", 4, 10, pytest.approx(8))
     assert row.genes == "Gene0, Gene1, Gene2, Gene3"
     assert row.p == pytest.approx(fisher_exact([[4, 1], [6, 89]], alternative="greater").pvalue)
     assert row.fdr == pytest.approx(2 * row.p)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
+from math import fsum
 
 import numpy as np
 import pandas as pd
@@ -30,7 +31,7 @@ def enrichment(
         Every gene that could have been chosen.
     by_site
         Take `background` to name a gene once for each CpG that could have been chosen, and allow
-        for the better chance of genes with many, by Wallenius' noncentral distribution.
+        for the better chance of genes with many, by Fisher's noncentral distribution.
     min_size, max_size
         Test the sets with this many members in the background.
 
@@ -40,7 +41,7 @@ def enrichment(
     ``n_term``, ``expected``, ``fold``, ``p``, ``fdr`` and ``genes``. The Benjamini-Hochberg
     ``fdr`` counts every tested set. ``attrs`` has ``n_tested``, ``n_genes`` and ``n_background``.
     """
-    from scipy.stats import false_discovery_control, hypergeom
+    from scipy.stats import false_discovery_control
 
     sites = Counter(gene.upper() for gene in background if isinstance(gene, str) and gene)
     chosen = {gene.upper(): gene for gene in genes if isinstance(gene, str)}
@@ -51,22 +52,17 @@ def enrichment(
     n_hits = np.array([len(own) for own in hits], dtype=np.int64)
     n_term = np.array([len(own) for own in members.values()], dtype=np.int64)
 
-    if by_site:
-        share = np.array([sum(map(sites.__getitem__, own)) for own in members.values()])
-        share = share / max(sites.total(), 1)
-        p = _biased_tail(n_hits, n_term, share, len(sites), len(chosen))
-    else:
-        share = n_term / max(len(sites), 1)
-        p = np.ones(len(members))
-        some = n_hits > 0
-        p[some] = hypergeom.sf(n_hits[some] - 1, len(sites), n_term[some], len(chosen))
+    chances = _chances(sites if by_site else dict.fromkeys(sites, 1), len(chosen))
+    expected = np.array([fsum(map(chances.__getitem__, own)) for own in members.values()])
+    tests = zip(n_hits, n_term, expected, strict=True)
+    p = np.array([_tail(*test, n_genes=len(chosen), n_background=len(sites)) for test in tests])
     table = pd.DataFrame(
         {
             "term": pd.array(list(members), dtype="str"),
             "n_hits": n_hits,
             "n_term": n_term,
-            "expected": share * len(chosen),
-            "fold": n_hits / (share * max(len(chosen), 1)),
+            "expected": expected,
+            "fold": n_hits / np.where(expected > 0, expected, np.nan),
             "p": p,
             "fdr": false_discovery_control(p) if len(p) else p,
             "genes": pd.array([", ".join(own) for own in hits], dtype="str"),
@@ -77,15 +73,25 @@ def enrichment(
     return table
 
 
-def _biased_tail(
-    n_hits: np.ndarray, n_term: np.ndarray, share: np.ndarray, n_background: int, n_genes: int
-) -> np.ndarray:
-    """Give the chance of so many hits, when genes are drawn in proportion to their sites."""
-    from scipy.stats import nchypergeom_wallenius
+def _chances(sites: Mapping[str, int], n_genes: int) -> dict[str, float]:
+    """Give each gene's chance of being chosen, if sites are drawn until `n_genes` are expected."""
+    from scipy.optimize import brentq
 
-    p = np.ones(len(n_hits))
-    for row in np.flatnonzero((n_hits > 0) & (n_term < n_background)):
-        odds = share[row] / n_term[row] * (n_background - n_term[row]) / (1 - share[row])
-        tail = np.arange(n_hits[row], min(n_term[row], n_genes) + 1)
-        p[row] = nchypergeom_wallenius.pmf(tail, n_background, n_term[row], n_genes, odds).sum()
-    return np.minimum(p, 1.0)
+    counts = np.array(list(sites.values()))
+    miss = brentq(lambda miss: np.sum(1 - miss**counts) - n_genes, 0, 1, xtol=1e-15)
+    return dict(zip(sites, (1 - miss**counts).tolist(), strict=True))
+
+
+def _tail(n_hits: int, n_term: int, expected: float, *, n_genes: int, n_background: int) -> float:
+    """Give the chance of at least `n_hits`. With equal chances, this is the hypergeometric tail."""
+    from scipy.special import gammaln, logit
+
+    n_other = n_background - n_term
+    hits = np.arange(max(n_genes - n_other, 0), min(n_term, n_genes) + 1)
+    if n_hits == hits[0]:
+        return 1.0
+    shares = np.clip([expected / n_term, (n_genes - expected) / n_other], 1e-12, 1 - 1e-12)
+    cells = np.array([hits, n_term - hits, n_genes - hits, n_other - n_genes + hits])
+    log_mass = hits * (logit(shares[0]) - logit(shares[1])) - gammaln(cells + 1).sum(axis=0)
+    mass = np.exp(log_mass - log_mass.max())
+    return min(float(mass[hits >= n_hits].sum() / mass.sum()), 1.0)
