@@ -43,7 +43,8 @@ def read_ages(column: pd.Series, path: Path, unit: str | None) -> tuple[pd.Serie
     in_cells = set(units.dropna())
     in_name = _IN_NAME.search(column_key(str(column.name)))
     bare = _unit(in_name[1] or in_name[2]) if in_name else unit
-    if bare is None and in_cells - {"years"} and (unstated := units.isna() & numbers.notna()).any():
+    unstated = units.isna() & numbers.notna()
+    if not in_name and in_cells - {unit or "years"} and unstated.any():
         _refuse(column, unstated, "has no unit, though other ages do. Give each its unit", path)
     stated = in_cells | ({bare} if bare else set())
     unit = unit or (next(iter(stated), None) if len(stated) < 2 else "years")

@@ -68,6 +68,11 @@ def is_number(cell: str) -> bool:
         return False
 
 
+def is_text(cell: str) -> bool:
+    """Tell whether a cell holds something other than a number."""
+    return not (is_missing(cell) or is_number(cell))
+
+
 def quote(text: str) -> str:
     """Show a user's text inside a one-line message."""
     return repr(text if len(text) <= 60 else text[:57] + "...")

@@ -4,6 +4,7 @@ import io
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any, Literal
 
@@ -44,7 +45,9 @@ def file_format(path: Path) -> Format:
     for magic, what in _REFUSED.items():
         if head.startswith(magic):
             raise InputError(f"{path} is {what}.")
-    found = next((name for name, magic in _FORMATS.items() if head.startswith(magic)), "text")
+    found: Format = next(
+        (name for name, magic in _FORMATS.items() if head.startswith(magic)), "text"
+    )
     if found in MAX_BYTES and path.stat().st_size > MAX_BYTES[found]:
         raise InputError(
             f"{path} is larger than {MAX_BYTES[found] >> 20:,} MB, the limit for a format that "
@@ -55,15 +58,12 @@ def file_format(path: Path) -> Format:
 
 def read_workbook(path: Path) -> dict[str, list[list[str]]]:
     """Read the visible sheets of an Excel or OpenDocument workbook as rows of text."""
-    from python_calamine import CalamineWorkbook, SheetVisibleEnum
+    from python_calamine import SheetVisibleEnum, load_workbook
 
     with parsing(path, "a workbook"):
-        book = CalamineWorkbook.from_filelike(_in_memory(path))
+        book = load_workbook(_in_memory(path))
         return {
-            sheet.name: [
-                [as_text(cell) for cell in row]
-                for row in book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
-            ]
+            sheet.name: _sheet_rows(book, sheet.name)
             for sheet in book.sheets_metadata
             if sheet.visible == SheetVisibleEnum.Visible
         }
@@ -77,7 +77,11 @@ def read_r_tables(path: Path) -> dict[str, pd.DataFrame]:
         warnings.simplefilter("ignore")  # rdata warns about each class that it leaves unconverted.
         with open_binary(path) as stream:
             parsed = rdata.parser.parse_data(stream.read())
-        content = rdata.conversion.convert(parsed, default_encoding="utf8")
+        content = {
+            name: rdata.conversion.convert(replace(parsed, object=item), default_encoding="utf8")
+            for name, item in _r_objects(parsed.object, path.stem)
+            if item.info.type.name in ("REAL", "VEC")  # Not the functions of a workspace.
+        }
     tables = dict(_tables_in(content, path.stem))
     if not tables:
         raise InputError(
@@ -119,6 +123,32 @@ def parsing(path: Path, what: str) -> Iterator[None]:
 def _in_memory(path: Path) -> IO[bytes]:
     with open_binary(path) as stream:
         return io.BytesIO(stream.read())
+
+
+def _sheet_rows(book: Any, name: str) -> list[list[str]]:
+    """Read a sheet as text. A cell merged down several rows, such as a group's, is in each."""
+    from python_calamine import MergedCellsNotSupported
+
+    try:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+    except MergedCellsNotSupported:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+    rows = [[as_text(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False)]
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+        for row in rows[top + 1 : bottom + 1]:
+            if left == right < len(row):
+                row[left] = rows[top][left]
+    return rows
+
+
+def _r_objects(node: Any, name: str) -> Iterator[tuple[str, Any]]:
+    """List the objects of a workspace, which is a linked list, or the one object of an .rds."""
+    if node.info.type.name != "LIST":
+        yield name, node
+    while node.info.type.name == "LIST":
+        symbol = node.tag.referenced_object or node.tag
+        item, node = node.value
+        yield symbol.value.value.decode(errors="replace"), item
 
 
 def _tables_in(content: Any, name: str) -> Iterator[tuple[str, pd.DataFrame]]:

@@ -16,7 +16,7 @@ _NO, _YES = {"0", "no", "n", "false"}, {"1", "yes", "y", "true"}
 _MOST_GROUPS = 12
 _ABOUT_DISEASE = re.compile(
     r"(?!.*(age|year|month|date|duration|onset|score|activity|severity))"
-    r".*(disease|diagnos|casecontrol|^group)"
+    r".*(disease|diagnos|casecontrol|^group|^(is)?(control|healthy)$)"
 )
 _LEGEND = re.compile(r"(\w+) *= *([^,;()=]+?) *(?=[,;)]|$| \w+ *=)")
 
@@ -51,11 +51,10 @@ def read_groups(
 
     Spellings of one label that differ in case or spacing become the commonest of them.
     """
-    control = control and dict(_LEGEND.findall(str(column.name))).get(control, control)
     column = _decoded(column)
     keys = _keys(column)
-    keys = keys[~keys.map(is_missing) | (keys == _key(control or "\n"))]
-    spelling = column[keys.index].groupby(keys).agg(lambda typed: typed.value_counts().idxmax())
+    keys = keys[~keys.map(is_missing) | keys.isin([_key(control)] if control else [])]
+    spelling = column[keys.index].groupby(keys).agg(_usual_spelling)
     controls = _controls(keys, control)
     coded = set(keys) <= _NO | _YES
     inverted = control is None and coded and _is_control(fold(str(column.name)).removeprefix("is"))
@@ -68,6 +67,11 @@ def read_groups(
             f"{path}: {problem} in {where}, which has {examples(spelling, _MOST_GROUPS)}. Name "
             "their label with --control or 'control:', or set 'columns: {group: none}'."
         )
+    if not controls and 0 < len(keys) < len(column):
+        raise InputError(
+            f"{path}: {where} has {examples(spelling)} and gaps, which may be controls or unknown. "
+            "Write 'control' in them or remove their rows, or name their label with --control."
+        )
     case = ~keys.isin(controls)
     group = case.map({True: "case", False: "control"}) if coded else keys.map(spelling)
     if not controls:
@@ -77,6 +81,11 @@ def read_groups(
     else:
         notes = []
     return pd.DataFrame({"group": group.astype("str"), "case": case}), notes
+
+
+def _usual_spelling(typed: pd.Series) -> str:
+    counts = typed.value_counts()
+    return max(counts.index, key=lambda label: (counts[label], label.isascii(), -len(label), label))
 
 
 def _key(label: str) -> str:
@@ -89,8 +98,12 @@ def _keys(column: pd.Series) -> pd.Series:
 
 
 def _decoded(column: pd.Series) -> pd.Series:
-    """Apply a legend in the column's name, as in ``status (1=control, 2=patient)``."""
-    return column.replace(dict(_LEGEND.findall(str(column.name))))
+    return column.replace(_legend(column))
+
+
+def _legend(column: pd.Series) -> dict[str, str]:
+    """Read a legend in a column's name, as in ``status (1=control, 2=patient)``."""
+    return dict(_LEGEND.findall(str(column.name)))
 
 
 def _is_control(key: str, words: set[str] = _CONTROL_WORDS) -> bool:
@@ -101,7 +114,7 @@ def _is_control(key: str, words: set[str] = _CONTROL_WORDS) -> bool:
 def _controls(keys: pd.Series, control: str | None) -> set[str]:
     labels = set(keys.unique())
     if control is not None:
-        return labels & {_key(control)}
+        return labels & {_key(_legend(keys).get(control, control))}
     labels = {label for label in labels if not is_missing(label)}
     if labels <= _NO | _YES:
         return labels & _NO

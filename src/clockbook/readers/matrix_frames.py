@@ -124,9 +124,10 @@ def _numbers(table: pd.DataFrame, source: str | Path) -> np.ndarray:
     """Take the values as floats of their own precision, parsing any that are stored as text."""
     dtypes = set(table.dtypes)
     if all(map(pd.api.types.is_numeric_dtype, dtypes)):
-        if dtypes == {np.dtype(np.float32)} or dtypes == {np.dtype(np.float64)}:
-            return table.to_numpy()
-        return table.to_numpy(dtype=float, na_value=np.nan)
+        values = table.to_numpy(np.float32 if dtypes == {np.dtype(np.float32)} else np.float64)
+        gaps = np.isnan(values)
+        # R's NA is a signalling NaN, on which arithmetic warns.
+        return np.where(gaps, np.nan, values) if gaps.any() else values
     columns = [
         [to_value(as_text(cell), str(source), str(name)) for cell in cells]
         for name, cells in table.items()

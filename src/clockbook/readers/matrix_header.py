@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TextIO
 
 from clockbook.errors import InputError
-from clockbook.readers.cells import clean, is_number, name_key
+from clockbook.readers.cells import clean, is_number, is_text, name_key
 from clockbook.readers.delimited import find_separator, split_line
 from clockbook.readers.matrix_layout import N_PREVIEW_ROWS, PROBE_HEADINGS, no_probes
 from clockbook.readers.probes import is_probe, mentions_probe
@@ -70,9 +70,10 @@ def read_head(stream: TextIO, path: Path) -> Head:
 
 def _read_to_probes(stream: TextIO, path: Path) -> tuple[list[str], int, str]:
     """Give the lines read, the position of the first that names a probe, and its separator."""
-    source, lines, position = _lines(stream, path), [], 0
+    source, position = _lines(stream, path), 0
+    lines: list[str] = []
     while position < _HEADER_WITHIN:
-        lines += islice(source, position + 1 - len(lines))
+        lines += islice(source, max(position + 1 - len(lines), 0))
         if position == len(lines):
             break
         if _is_filled(lines[position]) and mentions_probe(lines[position]):
@@ -158,15 +159,16 @@ def _align(header: list[str], rows: list[list[str]], path: Path) -> list[str]:
     names = header[: _width(header)]
     if not rows:
         raise InputError(f"{path} has a header but no betas. Export the matrix again.")
-    widths = sorted(map(_width, rows))
+    widest = max(map(_width, rows))
     starts_with_probes = all(is_probe(row[0]) for row in rows)
     n_probe_columns = sum(map(is_probe, rows[0][:2]))
     names_them = name_key(names[0]) in PROBE_HEADINGS | {""} and n_probe_columns == 1
     if starts_with_probes and names_them:
         return names
     longer = all(len(row) > len(names) for row in rows)
-    if longer and widths[-1] == len(names) + 1:
-        return ["", *names]
+    if longer and widest == len(names) + 1:
+        labels_last = not any(is_text(row[0]) for row in rows) and is_text(rows[0][len(names)])
+        return [*names, ""] if labels_last and len(header) > len(names) else ["", *names]
     if starts_with_probes and all(len(row) == len(header) + 1 for row in rows):
         raise InputError(
             f"{path}: each line has one field more than the header, and it is empty, so the IDs "

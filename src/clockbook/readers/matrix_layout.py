@@ -120,7 +120,7 @@ def find_sample_columns(
 
 def find_id_column(header: Sequence[object], preview: Preview) -> int | None:
     """Find the sample IDs of a matrix that has one column per probe."""
-    others = {int(i): name_key(str(header[i])) for i in np.flatnonzero(~are_probes(header))}
+    others = {i: name_key(str(header[i])) for i in np.flatnonzero(~are_probes(header)).tolist()}
     by_name = [i for name in SAMPLE_NAMES for i, key in others.items() if key == name]
     unnamed = [i for i, key in others.items() if re.fullmatch(r"|index|x|rn|unnamed\d+", key)]
     distinct = [i for i in others if len(set(cells := preview(i))) == len(cells) and any(cells)]

@@ -62,8 +62,8 @@ def _read_sample_rows(head: Head, batches: Batches, probes: ProbeFilter, path: P
         raise InputError(f"{path} has no column of sample IDs. Add one named 'sample'.")
     columns, names = probes.pick(head.header)
     parser = NumberParser(head.header, columns.tolist(), head.separator, path)
-    cache_folder().mkdir(parents=True, exist_ok=True)
-    spool = SpooledTemporaryFile(SPOOL_BYTES, dir=cache_folder())  # noqa: SIM115
+    folder = str(cache_folder()) if cache_folder().is_dir() else None  # /tmp may be memory.
+    spool = SpooledTemporaryFile(SPOOL_BYTES, dir=folder)  # noqa: SIM115
     samples: list[str] = []
     try:
         for first_line, lines in batches:

@@ -38,7 +38,7 @@ class NumberParser:
         self.n_characters += sum(map(len, lines))
         if lines and self.n_characters > COMPILE_AFTER:
             self._parse_compiled(lines, values, parsed)
-        for row in np.flatnonzero(~parsed):
+        for row in np.flatnonzero(~parsed).tolist():
             values[row] = self.parse_line(lines[row], line_numbers[row])
         return values
 

@@ -78,7 +78,8 @@ def read_samples(
     stated = sheet_columns.stated_columns(text, columns, path)
     age = (stated.get("age") or sheet_columns.age_column(text, path)) if need_age else None
     text, ids = _identify(text, stated.get("sample"), age, path)
-    table, unit, group, notes = text[[]], None, None, []
+    table, unit, group = text[[]], None, None
+    notes: list[str] = []
     if age is not None:
         ages, unit = read_ages(text[age], path, age_unit)
         if ages.isna().all():
@@ -125,7 +126,7 @@ def _identify(
     candidates = [stated] if stated else sheet_columns.id_columns(text)
     if not candidates:
         raise InputError(
-            f"{path} has no column of sample IDs among {examples(text.columns, 12)}. "
+            f"{path} has no sample IDs in any of {examples(text.columns, 12)}. "
             "Name one 'sample', or set 'columns: {sample: NAME}' in the study file."
         )
     ids = text[candidates[0]]

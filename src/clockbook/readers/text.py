@@ -10,16 +10,23 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, TextIO, cast
 
-import charset_normalizer
+import chardet
 from isal import igzip, igzip_threaded, isal_zlib
 
 from clockbook.errors import InputError
 
 MAX_TEXT_BYTES = 256 * 2**20
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _SAMPLE_BYTES = 2**20
 _DECODE_BYTES = 2**17  # At the default of 8 kB, reading lines takes three times as long.
 _READ_AHEAD_BYTES = 4 * 2**20
-_DAMAGE = (EOFError, zlib.error, isal_zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+_DAMAGE: tuple[type[Exception], ...] = (
+    EOFError,
+    zlib.error,
+    isal_zlib.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+)
 
 
 @contextmanager
@@ -54,17 +61,12 @@ def open_binary(path: str | Path, *, read_ahead: bool = False) -> Iterator[IO[by
 @contextmanager
 def open_text(path: str | Path, *, read_ahead: bool = False) -> Iterator[TextIO]:
     """Open a file, compressed or not, as text whose lines all end in a line feed."""
-    # The sample stops at an ASCII byte, so that it does not end inside a character.
     sample = first_bytes(path, _SAMPLE_BYTES)
-    if len(sample) == _SAMPLE_BYTES:
-        sample = sample.rstrip(bytes(range(128, 256)))
-    guess = charset_normalizer.from_bytes(
-        sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10
-    ).best()
+    found = chardet.detect(sample, max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS)
     not_text = f"{path} is not text in a known encoding. Save it as UTF-8 CSV."
-    if guess is None:
+    if found["encoding"] is None:
         raise InputError(not_text)
-    encoding = "utf_8_sig" if guess.bom and guess.encoding == "utf_8" else guess.encoding
+    encoding = found["encoding"].replace("ascii", "utf-8")  # Accents may follow the sample.
     with open_binary(path, read_ahead=read_ahead) as stream:
         try:
             text = io.TextIOWrapper(stream, encoding=encoding)
