@@ -13,8 +13,8 @@ import pyarrow as pa
 from oxbow.core import PyBamScanner, PySamScanner
 
 from clockbook.errors import InputError
-from clockbook.readers.marks import Strings
-from clockbook.readers.read_files import check_bam_end
+from clockbook.readers.calling import Strings
+from clockbook.readers.read_files import check_bam_end, check_sam_end
 from clockbook.readers.text import open_binary
 
 _ALWAYS = ["flag", "rname", "pos", "mapq", "cigar"]
@@ -51,8 +51,7 @@ class AlignmentFile:
     @cached_property
     def chromosomes(self) -> dict[str, int]:
         """Names and lengths, in the header's order."""
-        if self.is_bam:
-            check_bam_end(self.path)
+        (check_bam_end if self.is_bam else check_sam_end)(self.path)
         with self._scanner() as scanner:
             sizes = dict(scanner.chrom_sizes())
         if not sizes:

@@ -8,17 +8,17 @@ import numpy as np
 
 from clockbook.errors import InputError
 from clockbook.readers.alignment_file import AlignmentFile, Batch
-from clockbook.readers.calls import CHROM_SHIFT, CallStream, Filters, Reads, Tally
-from clockbook.readers.fasta import Genome, open_genome, wrong_build
-from clockbook.readers.marks import (
+from clockbook.readers.calling import (
     Cigars,
+    Evidence,
     Records,
     Strings,
     extract_calls,
     hash_names,
-    mark_from_reference,
     parse_cigars,
 )
+from clockbook.readers.calls import CHROM_SHIFT, CallStream, Filters, Reads, Tally
+from clockbook.readers.fasta import Genome, open_genome, wrong_build
 
 BATCH_RECORDS = 16_384
 MAX_READ_BP = 10_000
@@ -33,11 +33,20 @@ _SKIPPED_FLAGS = {
     "failed quality control": 0x200,
     "duplicate": 0x400,
 }
-# By precedence: how long each tag's value is, and how it opens on the top and the bottom strand.
-_STRAND_TAGS = {"XG": (2, b"CG"), "YD": (1, b"fr"), "ZS": (2, b"+-"), "XO": (3, b"+-")}
+# By precedence: a tag, and a value of it for the top strand and one for the bottom. oxbow gives
+# a tag of type A as its character's code: 102 and 114 are f and r.
+_STRAND_VALUES = (
+    ("XG", b"CT", b"GA"),
+    ("YD", b"f", b"r"),
+    ("YD", b"102", b"114"),
+    ("ZS", b"++", b"-+"),
+    ("XO", b"+FW", b"-FW"),
+)
+_STRAND_TAGS = {tag for tag, _, _ in _STRAND_VALUES}
 _UNKNOWN = -1
-_MAX_MISMATCH = 0.25
-_BASES_TO_JUDGE = 100_000
+# Of the bases that bisulfite leaves alone, the wrong genome gets about three in four wrong.
+_MAX_MISMATCH = 0.5
+_BASES_TO_JUDGE = 1_000_000
 
 
 def read_alignments(file: AlignmentFile, filters: Filters, reference: Path | None) -> CallStream:
@@ -85,6 +94,7 @@ class _Caller:
             except _MoreColumns:
                 continue
             self._check_reference()
+            self._check_conversion()
             return
 
     def _need(self, *names: str) -> None:
@@ -104,9 +114,9 @@ class _Caller:
                 tagged = keep & (np.diff(batch.strings("XM").bounds) == cigars.read_bp)
             # The untagged go first, because nothing may be counted before the last _need.
             if (untagged := keep & ~tagged).any():
-                found += self._from_reference(batch, untagged, records, cigars)
+                found += [self._from_reference(batch, untagged, records, cigars)]
             if tagged.any():
-                found += [self._from_marks(tagged, records, cigars, batch.strings("XM"))]
+                found += [self._from_tags(batch, tagged, records, cigars)]
         self.tally.seen += len(flag)
         self.tally.skipped += skipped
         return found
@@ -140,13 +150,13 @@ class _Caller:
 
     def _is_bottom(self, batch: Batch, flag: np.ndarray, keep: np.ndarray) -> np.ndarray:
         strand = np.full(len(flag), _UNKNOWN, np.int8)
-        for tag, (length, openings) in _STRAND_TAGS.items():
+        for tag, top, bottom in _STRAND_VALUES:
             if tag in self.columns:
-                told = _which_opening(batch.strings(tag), length, openings)
+                told = _which(batch.strings(tag), top, bottom)
                 strand = np.where(strand == _UNKNOWN, told, strand)
         if not (keep & (strand == _UNKNOWN)).any():
             return strand == 1
-        self._need(*self.tags & _STRAND_TAGS.keys())
+        self._need(*self.tags & _STRAND_TAGS)
         directional = (flag & _REVERSE != 0) != (flag & _SECOND != 0)
         return np.where(strand == _UNKNOWN, directional, strand == 1)
 
@@ -160,7 +170,7 @@ class _Caller:
         if "XR" in self.tags:
             # In a non-directional library Bismark's flag gives the strand, not the read's direction.
             self._need("XR")
-            told = _which_opening(batch.strings("XR"), *_STRAND_TAGS["XG"])
+            told = _which(batch.strings("XR"), b"CT", b"GA")
             reverse = np.where(told == _UNKNOWN, reverse, (told == 1) != bottom)
         head, tail = ends[(flag & _SECOND != 0).astype(np.intp)].T.astype(np.int32)
         return np.where(reverse, tail, head), read_bp - np.where(reverse, head, tail)
@@ -174,22 +184,21 @@ class _Caller:
             mate *= paired
         return mate
 
-    def _from_marks(
-        self, chosen: np.ndarray, records: Records, cigars: Cigars, marks: Strings
+    def _from_tags(
+        self, batch: Batch, chosen: np.ndarray, records: Records, cigars: Cigars
     ) -> Reads:
-        reads, contexts = extract_calls(np.flatnonzero(chosen), records, cigars, marks)
-        if contexts.foreign:
+        reads, evidence = extract_calls(chosen, records, cigars, batch.strings("XM"))
+        if evidence.wrong:
             raise InputError(
                 f"{self.file.path} has XM tags in BS-Seeker2's alphabet, where z is not a CpG. "
                 "Give the aligner's own file, with its XO tags, and the genome with --reference."
             )
-        self.tally.converted += contexts.converted
-        self.tally.unconverted += contexts.unconverted
+        self._count_conversion(evidence)
         return reads
 
     def _from_reference(
         self, batch: Batch, chosen: np.ndarray, records: Records, cigars: Cigars
-    ) -> list[Reads]:
+    ) -> Reads:
         self._need(*self.tags & {"XM"}, *(["seq"] if self.reference else []))
         genome, bases = self._genome, batch.strings("seq")
         no_bases = chosen & (np.diff(bases.bounds) != cigars.read_bp)
@@ -199,17 +208,17 @@ class _Caller:
             "no sequence": int(no_bases.sum()),
             "chromosome not in the reference": int(absent.sum()),
         }
-        chosen &= ~absent
-        if not chosen.any():
-            return []
-        marks = np.full(len(bases.data), ord("."), np.uint8)
-        rows = np.flatnonzero(chosen)
-        checked, wrong = mark_from_reference(rows, records, cigars, bases, genome, marks)
-        self.checked_bases += checked
-        self.wrong_bases += wrong
-        if self.checked_bases > _BASES_TO_JUDGE and self.wrong_bases > self.checked_bases / 2:
-            self._check_reference()
-        return [self._from_marks(chosen, records, cigars, Strings(bases.bounds, marks))]
+        reads, evidence = extract_calls(chosen & ~absent, records, cigars, bases, genome)
+        self._count_conversion(evidence)
+        self.checked_bases += evidence.checked
+        self.wrong_bases += evidence.wrong
+        if self.checked_bases > _BASES_TO_JUDGE:
+            self._check_reference()  # Spare the user the rest of the file.
+        return reads
+
+    def _count_conversion(self, evidence: Evidence) -> None:
+        self.tally.converted += evidence.converted
+        self.tally.unconverted += evidence.unconverted
 
     @cached_property
     def _genome(self) -> Genome:
@@ -229,14 +238,22 @@ class _Caller:
             share = self.wrong_bases / self.checked_bases
             raise wrong_build(self.reference, f"{share:.0%} of the bases compared differ")
 
+    def _check_conversion(self) -> None:
+        if self.checked_bases and self.tally.unconverted > self.tally.converted:
+            raise InputError(
+                f"{self.file.path} has most of its cytosines outside CpGs unconverted, so they "
+                "would all look methylated. Give bisulfite or EM-seq alignments."
+            )
 
-def _which_opening(text: Strings, length: int, openings: bytes) -> np.ndarray:
-    """Say which of two letters opens each value of the given length."""
+
+def _which(text: Strings, first: bytes, second: bytes) -> np.ndarray:
+    """Give 0 or 1 for values as long as these two, by the last letter in which the two differ."""
+    place = max(k for k in range(len(first)) if first[k] != second[k])
     meaning = np.full(256, _UNKNOWN, np.int8)
-    meaning[list(openings)] = 0, 1
-    fits = np.diff(text.bounds) == length
+    meaning[[first[place], second[place]]] = 0, 1
+    fits = np.diff(text.bounds) == len(first)
     if fits.all():
-        return meaning.take(text.data[text.bounds[0] :: length])
+        return meaning.take(text.data[text.bounds[0] + place :: len(first)])
     found = np.full(len(fits), _UNKNOWN, np.int8)
-    found[fits] = meaning[text.data[text.bounds[:-1][fits]]]
+    found[fits] = meaning[text.data[text.bounds[:-1][fits] + place]]
     return found

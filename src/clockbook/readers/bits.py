@@ -8,7 +8,9 @@ from llvmlite import ir
 from numba import njit, types
 from numba.extending import intrinsic
 
-kernel = njit(cache=True, nogil=True, error_model="numpy")
+# Kernels fill arrays that NumPy made and allocate nothing, so they can do without numba's
+# reference counts. That speeds up compiling, and makes a call between two free.
+kernel = njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
 
 ONE = np.uint64(1)
 

@@ -9,28 +9,39 @@ import numpy as np
 
 from clockbook.cache import cached_folder, code_digest
 from clockbook.errors import InputError
-from clockbook.readers.bits import kernel
+from clockbook.readers.bits import ONE, kernel
 from clockbook.readers.chromosomes import chromosome_key
 from clockbook.readers.text import first_bytes, open_binary
 
-CYTOSINE, GUANINE = 1, 2
+CYTOSINE, GUANINE = 0, 1
 
-_BASE_CODES = bytes({"C": CYTOSINE, "G": GUANINE}.get(chr(byte).upper(), 0) for byte in range(256))
 _CHUNK_BYTES = 1 << 23
 
 
 class Genome(NamedTuple):
-    """Packed bases, and for each chromosome of the reads where it lies; both 0 if it is absent."""
+    """Where C and G lie in a genome.
 
-    codes: np.ndarray
+    Attributes
+    ----------
+    words
+        A row for each 64 bases, with a column of bits for ``CYTOSINE`` and one for ``GUANINE``.
+    first, stop
+        The bits of each chromosome of the reads; both 0 for one that the genome lacks.
+    """
+
+    words: np.ndarray
     first: np.ndarray
     stop: np.ndarray
 
 
+NO_GENOME = Genome(np.zeros((0, 2), np.uint64), np.zeros(0, np.int64), np.zeros(0, np.int64))
+
+
 @kernel
-def base_at(codes: np.ndarray, index: int) -> int:
-    """Give ``CYTOSINE``, ``GUANINE`` or 0."""
-    return codes[np.uint64(index >> 2)] >> 2 * (index & 3) & 3
+def find_base(words: np.ndarray, first: int, base: int) -> np.uint64:
+    """Set bit ``k`` of a word where the genome has ``base`` at ``first + k``."""
+    row, bit = first >> 6, np.uint64(first & 63)
+    return words[row, base] >> bit | words[row + 1, base] << ONE << np.uint64(63) - bit
 
 
 def open_genome(path: Path, chromosomes: Mapping[str, int]) -> Genome:
@@ -49,7 +60,9 @@ def open_genome(path: Path, chromosomes: Mapping[str, int]) -> Genome:
                 raise wrong_build(path, f"{name} has {stop - first:,} bases, not {length:,}")
     if not places.any():
         raise wrong_build(path, f"it has no {next(iter(chromosomes))}, nor any other chromosome")
-    return Genome(np.asarray(np.memmap(folder / "codes", mode="r")), places[0], places[1])
+    # Mapped copy-on-write, it has the type of NO_GENOME, and the kernels compile only once.
+    words = np.asarray(np.memmap(folder / "words", np.uint64, mode="c")).reshape(-1, 2)
+    return Genome(words, places[0], places[1])
 
 
 def wrong_build(path: Path, evidence: str) -> InputError:
@@ -61,34 +74,41 @@ def wrong_build(path: Path, evidence: str) -> InputError:
 
 
 def _pack(path: Path, folder: Path) -> None:
-    """Write the sequences four bases to a byte, with blank bases between them and at both ends."""
+    """Write the sequences as bits, with blank bases between them and at both ends."""
     index: dict[str, list[int]] = {}
     waiting, position = b"", 0
-    with (folder / "codes").open("wb") as out:
-        for name, codes in _pieces(path):
+    with (folder / "words").open("wb") as out:
+        for name, bases in _pieces(path):
+            position += len(bases)
             if name is not None:
-                place = index[name] = [position + len(codes)] * 2
-            position += len(codes)
+                place = index[name] = [position, position]
             place[1] = position
-            waiting += codes
-            whole = len(waiting) // 4
-            fours = np.frombuffer(waiting, "<u4", whole)
-            out.write((fours | fours >> 6 | fours >> 12 | fours >> 18).astype(np.uint8).tobytes())
-            waiting = waiting[4 * whole :]
-        out.write(bytes([sum(code << 2 * k for k, code in enumerate(waiting)), 0]))
+            waiting += bases
+            out.write(_words(waiting))
+            waiting = waiting[len(waiting) // 64 * 64 :]
+        out.write(_words(waiting.ljust(3 * 64)))
     (folder / "index.json").write_text(json.dumps(index), encoding="utf-8")
 
 
+def _words(bases: bytes) -> bytes:
+    """Pack as many whole rows of 64 bases as there are. Soft-masked bases count like any other."""
+    rows = np.frombuffer(bases, np.uint8, len(bases) // 64 * 64).reshape(-1, 64) | ord("a") - ord(
+        "A"
+    )
+    planes = [np.packbits(rows == base, bitorder="little").view(np.uint64) for base in b"cg"]
+    return np.column_stack(planes).tobytes()
+
+
 def _pieces(path: Path) -> Iterator[tuple[str | None, bytes]]:
-    """Yield each sequence's name with a blank base, then its codes in pieces with no name."""
+    """Yield each sequence's name with a blank base, then its bases in pieces with no name."""
     if not first_bytes(path, 1024).lstrip(b"\r\n").startswith(b">"):
         raise InputError(f"{path} is not a FASTA file. Give --reference the genome's.")
     with open_binary(path) as stream:
         while chunk := stream.read(_CHUNK_BYTES) + stream.readline():
             rest, *records = (b"\n" + chunk).split(b"\n>")
             if rest.strip():
-                yield None, rest.translate(_BASE_CODES, b" \t\r\n")
+                yield None, rest.translate(None, b" \t\r\n")
             for record in records:
                 title, _, bases = record.partition(b"\n")
-                yield b"".join(title.split()[:1]).decode(errors="replace"), b"\0"
-                yield None, bases.translate(_BASE_CODES, b" \t\r\n")
+                yield b"".join(title.split()[:1]).decode(errors="replace"), b"N"
+                yield None, bases.translate(None, b" \t\r\n")

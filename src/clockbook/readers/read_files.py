@@ -41,3 +41,14 @@ def check_bam_end(path: Path) -> None:
                 f"{path} is truncated: the block that ends every BAM file is missing. "
                 "Copy or write it again."
             )
+
+
+def check_sam_end(path: Path) -> None:
+    """Refuse a plain SAM file that stops inside a record. A compressed one fails to inflate."""
+    with path.open("rb") as stream:
+        if stream.read(1) != b"@":
+            return
+        stream.seek(-min(1 << 16, path.stat().st_size), os.SEEK_END)
+        *whole, last = stream.read().split(b"\n")
+    if last and whole and last.count(b"\t") < whole[-1].count(b"\t"):
+        raise InputError(f"{path} is truncated: its last line is cut off. Copy or write it again.")

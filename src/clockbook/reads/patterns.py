@@ -28,7 +28,7 @@ class Shapes(NamedTuple):
         ``sites`` and counts the shape's reads that are methylated at each.
     pattern_bounds, weight, first_call, calls
         Shape ``s`` has the patterns from ``pattern_bounds[s]`` up to ``pattern_bounds[s + 1]``.
-        Pattern ``p`` is methylated at the shape's site ``k`` if ``calls[first_call[p] + k]`` is odd.
+        Pattern ``p`` is methylated at its site ``k`` if ``calls[first_call[p] + k]`` is odd.
     """
 
     loci: np.ndarray

@@ -111,7 +111,9 @@ def _sorted_runs(batches: Iterable[Reads]) -> Iterator[tuple[Reads, bool]]:
             yield reads, scattered
 
 
-def _pieces(runs: list[_Run], edges: np.ndarray, *, margin: int) -> list[list[tuple[_Run, int, int]]]:
+def _pieces(
+    runs: list[_Run], edges: np.ndarray, *, margin: int
+) -> list[list[tuple[_Run, int, int]]]:
     """List for each tile the rows of each run that start in it, or within ``margin`` of it."""
     pieces: list[list[tuple[_Run, int, int]]] = [[] for _ in edges[1:]]
     for run in runs:

@@ -1,0 +1,158 @@
+import json
+import pickle
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from clockbook.errors import InputError
+from clockbook.reads import engine
+from clockbook.reads.heterogeneity import SCORES, NoSitesError, heterogeneity
+
+INPUTS = ["amplicon", "capture", "mouse_chr19", "rrbs_29bp"]
+EVERY_PATTERN = ["".join(states) for states in product("zZ", repeat=4)]
+
+
+@pytest.fixture
+def sam(tmp_path):
+    """Write reads that all start at base 100 and have a CpG every ``step`` bases."""
+
+    def write(patterns, *, step=10, mapq=42):
+        tags = ["".join(state.ljust(step, ".") for state in pattern) for pattern in patterns]
+        lines = [
+            f"r{k}\t0\tchr1\t101\t{mapq}\t{len(tag)}M\t*\t0\t0\t*\t*\tXM:Z:{tag}\tXG:Z:CT\n"
+            for k, tag in enumerate(tags)
+        ]
+        (path := tmp_path / "reads.sam").write_text("@SQ\tSN:chr1\tLN:1000\n" + "".join(lines))
+        return path
+
+    return write
+
+
+def assert_matches(table, path):
+    keys = list(table.columns[:-2])
+    expected = pd.read_csv(path, sep="\t", names=range(6), dtype={0: str})
+    expected = expected.iloc[:, : len(keys) + 1].set_axis([*keys, "expected"], axis=1)
+    both = table.astype({"chrom": str}).merge(expected, on=keys)
+    assert len(both) == len(table) == len(expected)
+    np.testing.assert_allclose(both["value"], both["expected"].astype(float), atol=1e-6)
+
+
+@pytest.mark.parametrize("profile", ["default", "metheor"])
+@pytest.mark.parametrize("name", INPUTS)
+def test_real_files_match_the_reference_at_every_site(shared, name, profile):
+    folder = shared / "expected" / "scores" / name
+    result = heterogeneity(next(folder.glob("input.*")), profile=profile)
+    for score in SCORES:
+        assert_matches(result.table(score), folder / f"profile_{profile}" / f"{score}.tsv")
+    if profile == "metheor":
+        for score in ("pdr", "pm", "me"):
+            assert_matches(result.table(score), folder / "metheor_program" / f"{score}.tsv")
+
+
+def test_sixteen_patterns_give_the_values_worked_by_hand(sam):
+    result = heterogeneity(sam(EVERY_PATTERN))
+    by_hand = {"pdr": 0.875, "mhl": 0.1625, "pm": 0.9375, "me": 1, "fdrp": 1, "qfdrp": 8 / 15}
+    for score, value in by_hand.items():
+        assert result.table(score)["value"].to_numpy() == pytest.approx(value)
+    assert result.lpmd == 0.5
+    assert result.counts.iloc[0].tolist() == ["chr1", 100, 102, 8, 8]
+    assert result.pm.iloc[0].tolist() == ["chr1", 100, 110, 120, 130, 0.9375, 16]
+
+
+def test_unbiased_pm_is_the_chance_that_two_distinct_reads_differ(sam):
+    result = heterogeneity(sam(["ZZZZ"] * 4 + ["zzzz"] * 6), unbiased=True)
+    assert result.pm["value"].item() == pytest.approx(4 * 6 / 45)
+
+
+def test_an_amplicon_at_50_000x_is_scored_on_every_pair(sam):
+    result = heterogeneity(sam(EVERY_PATTERN * 3125))
+    assert result.fdrp["depth"].eq(50_000).all()
+    assert result.fdrp["value"].to_numpy() == pytest.approx(1 - 3124 / 49_999, abs=1e-12)
+    assert result.qfdrp["value"].to_numpy() == pytest.approx(25_000 / 49_999, abs=1e-12)
+
+
+def test_short_reads_give_no_fdrp_by_default_and_explained_zeros_as_in_metheor(sam):
+    path = sam(EVERY_PATTERN, step=7)
+    default, metheor = heterogeneity(path), heterogeneity(path, profile="metheor")
+    assert default.fdrp.empty
+    assert "none eligible" in str(default)
+    assert "--min-overlap" in str(default)
+    assert metheor.fdrp["value"].tolist() == [0] * 4
+    assert "0 everywhere" in str(metheor)
+
+
+def test_regions_choose_sites_and_leave_their_values_alone(sam, tmp_path):
+    path = sam(EVERY_PATTERN)
+    (bed := tmp_path / "regions.bed").write_text("1\t111\t120\nchr1\t130\t131\nchr9\t0\t999\n")
+    chosen, whole = heterogeneity(path, regions=bed), heterogeneity(path)
+    assert chosen.pdr.equals(whole.pdr.iloc[[1, 3]].reset_index(drop=True))
+    assert chosen.pm.empty
+
+    bed.write_text("chr9\t0\t999\n")
+    with pytest.raises(InputError, match="no region on any chromosome"):
+        heterogeneity(path, regions=bed)
+
+
+def test_tables_on_disk_equal_those_in_memory(sam, tmp_path):
+    path = sam(EVERY_PATTERN, step=7)
+    in_memory = pickle.loads(pickle.dumps(heterogeneity(path)))
+    in_memory.write(tmp_path / "later")
+    streamed = heterogeneity(path, out=tmp_path / "streamed")
+    files = {file.name: file.read_text() for file in (tmp_path / "streamed").iterdir()}
+
+    assert files == {file.name: file.read_text() for file in (tmp_path / "later").iterdir()}
+    assert files["fdrp.tsv"] == "chrom\tstart\tend\tvalue\tdepth\n"
+    assert files["pm.tsv"].startswith("chrom\tcpg1\tcpg2\tcpg3\tcpg4\tvalue\tdepth\nchr1\t100\t")
+    assert files["lpmd.tsv"] == "lpmd\n0.5\n"
+    assert json.loads(files["summary.json"])["used"] == 16
+    for name in (*SCORES, "counts"):
+        pd.testing.assert_frame_equal(streamed.table(name), in_memory.table(name))
+
+
+@pytest.mark.parametrize(
+    ("patterns", "options", "message"),
+    [
+        ([], {}, "no reads"),
+        (["ZZZZ"] * 9, {}, "depth of 9, not 10. Lower --min-depth"),
+        (["ZZZZ"] * 10, {"mapq": 2}, "10 low mapping quality.*--min-mapq"),
+        (["hhhh"] * 10, {}, "no read has a CpG call"),
+        (["ZZ"] * 10, {}, "--min-cpgs or --min-overlap"),
+    ],
+)
+def test_a_file_without_sites_names_the_cause(sam, tmp_path, patterns, options, message):
+    with pytest.raises(NoSitesError, match=message):
+        heterogeneity(sam(patterns, **options), out=tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_failed_run_leaves_earlier_tables_as_they_were(sam, tmp_path, monkeypatch):
+    out = tmp_path / "out"
+    heterogeneity(sam(EVERY_PATTERN), out=out)
+    before = {file.name: file.read_bytes() for file in out.iterdir()}
+    monkeypatch.setattr(engine, "MAX_DEPTH", 20)
+    with pytest.raises(InputError, match="above the limit"):
+        heterogeneity(sam(EVERY_PATTERN * 2), out=out)
+    assert {file.name: file.read_bytes() for file in out.iterdir()} == before
+
+
+def test_a_file_in_place_of_the_output_folder_is_refused(sam):
+    path = sam(EVERY_PATTERN)
+    with pytest.raises(InputError, match="Choose another --out"):
+        heterogeneity(path, out=path)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"profile": "meteor"}, "Did you mean 'metheor'"),
+        ({"min_depth": 0}, "--min-depth"),
+        ({"ignore_end": -1}, "--ignore-end must"),
+        ({"lpmd_min": 9, "lpmd_max": 8}, "--lpmd-max"),
+        ({"threads": 1.5}, "--threads"),
+    ],
+)
+def test_bad_options_are_named(sam, options, message):
+    with pytest.raises(InputError, match=message):
+        heterogeneity(sam(EVERY_PATTERN), **options)
