@@ -25,6 +25,8 @@ sphinx:
   config:
     bibtex_reference_style: author_year
     bibtex_default_style: plain
+    html_context:
+      default_mode: auto
     html_copy_source: false
     html_math_renderer: mathml
     html_show_copyright: false

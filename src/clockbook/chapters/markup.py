@@ -26,7 +26,7 @@ def cell_text(column: pd.Series) -> pd.Series:
         sizes = column.abs().dropna()
         whole = bool((sizes % 1 == 0).all()) and sizes.max() > 1
         digits = 0 if whole or sizes.median() >= 100 else 1 if sizes.median() >= 10 else 2
-        if sizes.max() < 0.1:
+        if 0 < sizes.max() < 0.1:
             digits = 3
         is_probability = sizes.between(0, 0.001, inclusive="neither").any() and (
             column.dropna().between(0, 1).all()

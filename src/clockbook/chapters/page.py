@@ -18,7 +18,7 @@ from PIL import Image
 from clockbook.chapters import markup
 from clockbook.chapters.contents import Chapter, find_chapter
 from clockbook.datasets.studies import open_study
-from clockbook.plots.style import mark_simulated
+from clockbook.plots.style import finish
 from clockbook.readers.tables import write_csv
 from clockbook.study import Study
 
@@ -88,15 +88,11 @@ class Page:
         self, figure: Figure, name: str, caption: str, *, simulated: bool | None = None
     ) -> None:
         """Show a figure above its caption, and save it as PNG and PDF."""
-        if self._is_simulated(simulated):
-            mark_simulated(figure)
         png = self.path(f"{name}.png")
         with warnings.catch_warnings():
             # Names in a script that the font lacks, or very long ones, must not stop a report.
             warnings.filterwarnings("ignore", "Glyph .* missing|constrained_layout not applied")
-            figure.draw_without_rendering()
-            figure.set_layout_engine("none")
-            box = figure.get_tightbbox().padded(0.05)
+            box = finish(figure, simulated=self._is_simulated(simulated))
             figure.savefig(png, dpi=FIGURE_DPI, bbox_inches=box, pil_kwargs={"compress_level": 3})
             if self._keeps_files:
                 undated = {"CreationDate": None}

@@ -20,6 +20,16 @@ from clockbook.datasets.files import write_cohort
 from clockbook.errors import InputError
 from clockbook.study import ArraySource, SequencingSource, StudyFile, study_text
 
+# Fewer candidates and shuffles than a real study gets, so that the demo builds in minutes.
+_QUICK = {"n_candidates": 600, "n_repeats": 1, "n_shuffles": 9}
+SETTINGS: dict[str, Any] = {
+    "title": "A simulated ageing study",
+    "chapters": {
+        "rectification": {"n_candidates": _QUICK["n_candidates"]},
+        "held_out": _QUICK,
+        "targeted_clock": _QUICK,
+    },
+}
 N_REFERENCE, N_PER_SITE = 480, 216
 DISEASE_AT_SITE = {
     "north": Disease("disease A", direct=1.0, granulocytes=1.25),
@@ -52,7 +62,7 @@ def _write_study(folder: Path, seed: int) -> None:
     (folder / "reads").mkdir()
     write_sequencing(folder / "reads", seed=seed)
     settings = array_settings(folder, suffix=".csv.gz") | sequencing_settings(folder / "reads")
-    study = StudyFile(title="A simulated ageing study", **settings)
+    study = StudyFile(**SETTINGS, **settings)
     (folder / "study.yml").write_text(study_text(study, folder), encoding="utf-8")
 
 

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from clockbook.datasets import demo, papers
+from clockbook.datasets.downloads import fetch
 from clockbook.errors import InputError, suggest
 from clockbook.study import ArraySource, Part, SequencingSource, Study, read_study
 
@@ -42,7 +44,7 @@ def open_study(study: str | Path = "demo", *, part: Part | None = None) -> Study
 def outline(study: str | Path) -> Study:
     """Read a study's settings without simulating or downloading anything."""
     if isinstance(study, str) and study in BUILTIN:
-        return Study(title=BUILTIN[study].title, builtin=study)
+        return Study(builtin=study, **BUILTIN[study].settings)
     return read_study(locate(study))
 
 
@@ -76,29 +78,15 @@ def _listed_files(source: SequencingSource) -> list[Path]:
     return list(read_sheet(source).table["file"])
 
 
-def _demo_arrays() -> dict[str, Any]:
-    from clockbook.datasets.demo import cached_arrays
-
-    return cached_arrays()
-
-
-def _demo_sequencing() -> dict[str, Any]:
-    from clockbook.datasets.demo import cached_sequencing
-
-    return cached_sequencing()
-
-
 def _annotation() -> dict[str, Any]:
-    from clockbook.datasets.downloads import fetch
-    from clockbook.datasets.papers import GENE_ONTOLOGY
-
-    return {"probe_genes": fetch("annotation/hm450_genes.rda"), "gene_sets": fetch(GENE_ONTOLOGY)}
+    return {
+        "probe_genes": fetch("annotation/hm450_genes.rda"),
+        "gene_sets": fetch(papers.GENE_ONTOLOGY),
+    }
 
 
 def _papers_arrays() -> dict[str, Any]:
-    from clockbook.datasets.papers import array_sources
-
-    return {"arrays": array_sources(), **_annotation()}
+    return {"arrays": papers.array_sources(), **_annotation()}
 
 
 def _full_arrays() -> dict[str, Any]:
@@ -108,36 +96,29 @@ def _full_arrays() -> dict[str, Any]:
 
 
 def _papers_sequencing() -> dict[str, Any]:
-    from clockbook.datasets.downloads import fetch
-    from clockbook.datasets.papers import mouse_source
-
-    try:
-        simulated = _demo_sequencing()["sequencing"]
-    except ImportError:
-        simulated = ()
     return {
-        "sequencing": (mouse_source(), *simulated),
+        "sequencing": (papers.mouse_source(), *demo.cached_sequencing()["sequencing"]),
         "example_reads": fetch("reads/mouse_chr19.bam"),
     }
 
 
 class Builtin(NamedTuple):
-    """A built-in study: its title, and how to get the settings of each part."""
+    """A built-in study: its general settings, and how to get those of each part."""
 
-    title: str
+    settings: dict[str, Any]
     loaders: dict[Part, Callable[[], dict[str, Any]]]
 
 
 BUILTIN = {
     "demo": Builtin(
-        "A simulated ageing study", {"arrays": _demo_arrays, "sequencing": _demo_sequencing}
+        demo.SETTINGS, {"arrays": demo.cached_arrays, "sequencing": demo.cached_sequencing}
     ),
     "papers": Builtin(
-        "Do methylation clocks see disease?",
+        {"title": "Do methylation clocks see disease?"},
         {"arrays": _papers_arrays, "sequencing": _papers_sequencing},
     ),
     "papers-full": Builtin(
-        "Do methylation clocks see disease? The full arrays",
+        {"title": "Do methylation clocks see disease? The full arrays"},
         {"arrays": _full_arrays, "sequencing": _papers_sequencing},
     ),
 }

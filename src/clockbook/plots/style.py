@@ -7,6 +7,7 @@ from cycler import cycler
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
+from matplotlib.transforms import Bbox
 
 # Okabe and Ito's palette.
 BLUE, VERMILION, GREEN, ORANGE = "#0072B2", "#D55E00", "#009E73", "#E69F00"
@@ -59,6 +60,17 @@ def log_axis(ax: Axes, which: Literal["x", "y"]) -> None:
     axis.set_minor_formatter(NullFormatter())
 
 
-def mark_simulated(figure: Figure) -> None:
-    """Label a figure itself as simulated, so that the label travels with the image."""
-    figure.text(1, 1, "Simulated data", ha="right", va="bottom", color=VERMILION, weight="bold")
+def finish(figure: Figure, *, simulated: bool) -> Bbox:
+    """Fix a figure's layout and return the box, in inches, that holds all of it.
+
+    A simulated figure is labelled above that content, so that the label travels with the image.
+    """
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+    figure.set_layout_engine(None)  # With any engine, even "none", each save draws twice.
+    box = figure.get_tightbbox().padded(0.05)
+    if not simulated:
+        return box
+    x, y = (box.x1 - 0.05, box.y1) / figure.get_size_inches()
+    figure.text(x, y, "Simulated data", ha="right", color=VERMILION, weight="bold")
+    return Bbox.from_extents(box.x0, box.y0, box.x1, box.y1 + 0.15)
