@@ -1,6 +1,6 @@
 """Ways of training clocks on a panel, in the form that cross-fitting can rerun."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 from clockbook.arrays.clock import LinearClock
 from clockbook.arrays.coherence import ShiftMethod, shift_values
 from clockbook.arrays.cohort import Cohort
+from clockbook.arrays.paths import Path
 from clockbook.arrays.recipes import (
     MIN_TRAIN,
     MIN_VALIDATION,
@@ -51,30 +52,53 @@ class Rectification:
     nets: bool = False
 
     def __call__(self, training: pd.Index, scored: pd.Index) -> Fit:
-        trainer, samples = _prepare(self.panel, training, self.n_candidates), self.panel.samples
-        X = pd.DataFrame(trainer.matrix(self.panel), samples.index, copy=False)
-        train, validation, teachers = (
-            samples.loc[training].query(role) for role in ("train", "validation", "shifts")
-        )
-        shifted, cohorts = X.loc[teachers.index].to_numpy(), pd.factorize(teachers["cohort"])[0]
-        if self.nets:
-            parts = [(X.loc[people.index], people["age"]) for people in (train, validation)]
-            net = ValidatedNet(*(each.to_numpy(dtype=float) for part in parts for each in part))
+        trainer = _prepare(self.panel, training, self.n_candidates)
+        people = self.panel.subset(self.panel.samples.eval("shifts or test"))
+        X, index = trainer.matrix(people), people.samples.index
+        teaches = index.isin(training) & people.samples["shifts"]
+        teachers, shifted = people.samples[teaches], X[teaches]
+        cohorts = pd.factorize(teachers["cohort"])[0]
+        net = self._net(trainer, training) if self.nets else None
 
         def fit(case: pd.Series) -> pd.DataFrame:
             labels = case.loc[teachers.index]
             shifts = shift_values(
                 shifted, teachers["age"], labels, cohort=cohorts, method=self.shift_method
             )
-            paths = {recipe.name: trainer.fit(recipe, shifts) for recipe in self.recipes}
+            paths = _search(trainer, self.recipes, shifts)
             clocks = {name: (path.coef, path.intercept) for name, path in paths.items()}
-            if self.nets:
+            if net:
                 clocks[NET_ON_MFSS] = net.fit(columns=paths[self.recipes[-1].name].coef != 0)
                 clocks[SIGNED_NET] = net.fit(signs=shifts)
             coefs, intercepts = zip(*clocks.values(), strict=True)
-            return pd.DataFrame(X.to_numpy() @ np.transpose(coefs) + intercepts, X.index, [*clocks])
+            return pd.DataFrame(X @ np.transpose(coefs) + intercepts, index, [*clocks])
 
         return fit
+
+    def _net(self, trainer: Trainer, training: pd.Index) -> ValidatedNet:
+        parts = [self.panel.subset(training).with_role(role) for role in ("train", "validation")]
+        (X, y), (X_val, y_val) = ((trainer.matrix(p), p.samples["age"].to_numpy()) for p in parts)
+        return ValidatedNet(X, y, X_val, y_val)
+
+
+def _search(trainer: Trainer, recipes: Sequence[Recipe], shifts: np.ndarray) -> dict[str, Path]:
+    """Fit each recipe, borrowing a more patient search that never needed its extra patience."""
+    paths: dict[Recipe, Path] = {}
+    for recipe in sorted(recipes, key=lambda recipe: -recipe.patience):
+        alike = (
+            path
+            for other, path in paths.items()
+            if (other.rectified, other.by_shift) == (recipe.rectified, recipe.by_shift)
+            and _longest_wait(path) < recipe.patience
+        )
+        paths[recipe] = next(alike, None) or trainer.fit(recipe, shifts)
+    return {recipe.name: paths[recipe] for recipe in recipes}
+
+
+def _longest_wait(path: Path) -> int:
+    """Count the most steps that passed, on the way to the best model, without a lower error."""
+    lowest = np.minimum.accumulate(path.validation_mse[: path.k])
+    return int(np.unique(lowest, return_counts=True)[1].max(initial=0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,62 +115,49 @@ class Targeted:
     allowances: tuple[float, ...] = ()
 
     def __call__(self, training: pd.Index, scored: pd.Index) -> Fit:
-        trainer = _prepare(self.panel, training, self.n_candidates)
-        X, index = trainer.matrix(self.panel), self.panel.samples.index
+        trainer, samples = _prepare(self.panel, training, self.n_candidates), self.panel.samples
+        X = trainer.matrix(self.panel)
         targeting, teachers = self._targeting(X, training)
-        anchors = ~teachers.isin(scored)
+        wanted = samples.eval("shifts or test").to_numpy()
+        X, index, anchors = X[wanted], samples.index[wanted], ~teachers.isin(scored)
+        forms = self._forms()
 
         def fit(case: pd.Series) -> pd.DataFrame:
-            blends = self._blends(targeting, case.loc[teachers])
-            coefs, intercepts, held_out = (
-                np.transpose([getattr(blend, name) for blend in blends.values()])
-                for name in ("coef", "intercept", "held_out")
-            )
-            predicted = X @ coefs + intercepts
-            predicted[index.get_indexer(teachers[anchors])] = held_out[anchors]
-            return pd.DataFrame(predicted, index, [*blends])
+            labels, names, blends = case.loc[teachers].to_numpy(), [], []
+            for form in forms:
+                names += [form, *(f"{form}@{allowance:g}" for allowance in self.allowances)]
+                blends += targeting.blends(
+                    labels, self.budget, allowances=self.allowances, cell_free=form == CELL_FREE
+                )
+            predicted = X @ np.transpose([b.coef for b in blends]) + [b.intercept for b in blends]
+            inner = np.transpose([blend.held_out[anchors] for blend in blends])
+            predicted[index.get_indexer(teachers[anchors])] = inner
+            return pd.DataFrame(predicted, index, names)
 
         return fit
 
     def clocks(self) -> dict[str, tuple[LinearClock, Blend]]:
-        """Train once with nobody held out, for use on new samples."""
+        """Train each form once with nobody held out, for use on new samples."""
         samples = self.panel.samples
         trainer = _prepare(self.panel, samples.index, self.n_candidates)
         targeting, teachers = self._targeting(trainer.matrix(self.panel), samples.index)
-        blends = replace(self, allowances=())._blends(targeting, samples.loc[teachers, "case"])
-        clocks = {}
-        for name, blend in blends.items():
+        case, clocks = samples.loc[teachers, "case"].to_numpy(), {}
+        for form in self._forms():
+            (blend,) = targeting.blends(case, self.budget, cell_free=form == CELL_FREE)
             weights = pd.Series(blend.coef, trainer.cpgs)
-            clock = LinearClock(name, weights, blend.intercept, trainer.means, LABELS[name])
-            clocks[name] = clock, blend
+            clock = LinearClock(form, weights, blend.intercept, trainer.means, LABELS[form])
+            clocks[form] = clock, blend
         return clocks
+
+    def _forms(self) -> tuple[str, ...]:
+        has_cells = is_known(self.panel.samples.query("shifts"), "cells")
+        return (TARGETED, CELL_FREE) if has_cells else (TARGETED,)
 
     def _targeting(self, X: np.ndarray, training: pd.Index) -> tuple[Targeting, pd.Index]:
         samples = self.panel.samples
         used = samples.index.isin(training) & samples.eval("train or validation or shifts")
-        people = samples[used].assign(labelled=samples["shifts"], screened=samples["train"])
+        people = samples.assign(labelled=samples["shifts"], screened=samples["train"])[used]
         return Targeting(X[used], people), people.index[people["labelled"]]
-
-    def _blends(self, targeting: Targeting, case: pd.Series) -> dict[str, Blend]:
-        has_cells = is_known(self.panel.samples.query("shifts"), "cells")
-        blends = {}
-        for name in (TARGETED, CELL_FREE) if has_cells else (TARGETED,):
-            names = [name, *(f"{name}@{allowance:g}" for allowance in self.allowances)]
-            found = targeting.blends(
-                case.to_numpy(), self.budget, allowances=self.allowances, cell_free=name != TARGETED
-            )
-            blends.update(zip(names, found, strict=True))
-        return blends
-
-
-@dataclass(frozen=True, eq=False)
-class Untrained:
-    """Clocks that learn nothing from the study, given as their scores: samples by clocks."""
-
-    scores: pd.DataFrame
-
-    def __call__(self, training: pd.Index, scored: pd.Index) -> Fit:
-        return lambda case: self.scores
 
 
 def _prepare(panel: Cohort, training: pd.Index, n_candidates: int) -> Trainer:

@@ -3,7 +3,6 @@
 import numpy as np
 
 L1_RATIO = 0.5
-# As shares of the smallest penalty that leaves every weight at zero.
 PENALTIES = np.geomspace(0.1, 1e-4, 10)
 _TOLERANCE = 1e-3
 _FIRST_COLUMNS = 100
@@ -29,7 +28,13 @@ class ValidatedNet:
         self._y, self._y_val = ((age - self._mean_age) / self._sd_age for age in (y, y_val))
 
     def fit(
-        self, columns: np.ndarray | None = None, signs: np.ndarray | None = None
+        self,
+        columns: np.ndarray | None = None,
+        signs: np.ndarray | None = None,
+        *,
+        l1_ratio: float = L1_RATIO,
+        penalties: np.ndarray = PENALTIES,
+        patience: int = 1,
     ) -> tuple[np.ndarray, float]:
         """Lower the penalty until the validation error rises, and keep the best fit.
 
@@ -39,6 +44,10 @@ class ValidatedNet:
             A mask of the CpGs that may have a weight; all by default.
         signs
             Hold each weight to the sign of this number; zero or NaN allows none.
+        penalties
+            Falling shares of the smallest penalty that leaves every weight at zero.
+        patience
+            Penalties without a lower validation error that end the search.
 
         Returns
         -------
@@ -47,20 +56,27 @@ class ValidatedNet:
         allowed = np.ones(len(self._X)) if signs is None else np.sign(np.nan_to_num(signs))
         allowed = allowed if columns is None else allowed * columns
         best = weights = np.zeros(len(self._X))
-        lowest = np.inf
-        largest = self._pull(weights, allowed, signs is not None).max() / L1_RATIO
-        for penalty in PENALTIES * largest if largest > 0 else ():
-            weights = self.solve(penalty, weights, allowed, signed=signs is not None)
+        lowest, waited = np.inf, 0
+        largest = self._pull(weights, allowed, signs is not None).max() / l1_ratio
+        for penalty in penalties * largest if largest > 0 else ():
+            weights = self._solve(penalty, l1_ratio, weights, allowed, signed=signs is not None)
             used = np.flatnonzero(weights)
             error = np.square(weights[used] @ self._X_val[used] - self._y_val).mean()
-            if error >= lowest:
+            if error < lowest:
+                best, lowest, waited = weights, error, 0
+            elif (waited := waited + 1) >= patience:
                 break
-            best, lowest = weights, error
         coef = best * self._sd_age / self._sd
         return coef, float(self._mean_age - self._means @ coef)
 
-    def solve(
-        self, penalty: float, start: np.ndarray, allowed: np.ndarray, *, signed: bool
+    def _solve(
+        self,
+        penalty: float,
+        l1_ratio: float,
+        start: np.ndarray,
+        allowed: np.ndarray,
+        *,
+        signed: bool,
     ) -> np.ndarray:
         """Fit one penalty, in standardised units, on a growing set of the CpGs that matter.
 
@@ -71,7 +87,7 @@ class ValidatedNet:
         weights, working = start.copy(), start != 0
         for attempt in range(len(weights) + 1):
             pull = np.where(working, 0, self._pull(weights, allowed, signed))
-            wanting = np.flatnonzero(pull > L1_RATIO * penalty * (1 + 10 * _TOLERANCE))
+            wanting = np.flatnonzero(pull > l1_ratio * penalty * (1 + 10 * _TOLERANCE))
             if not wanting.size and (attempt or not working.any()):
                 break
             most = max(_FIRST_COLUMNS, np.count_nonzero(weights))
@@ -80,7 +96,7 @@ class ValidatedNet:
             path = enet_path(
                 (self._X[working] * sign[:, None]).T,
                 self._y,
-                l1_ratio=L1_RATIO,
+                l1_ratio=l1_ratio,
                 alphas=[penalty],
                 coef_init=weights[working] * sign,
                 positive=signed,

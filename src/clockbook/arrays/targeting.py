@@ -40,6 +40,8 @@ class Blend:
         The clock, on raw betas.
     budget, control_mae
         The error allowed and the error reached, in years.
+    is_affordable
+        Whether the budget leaves room beyond the error of the age-only clock.
     within_batch_d
         Optimistic, since it chose the settings. NaN when no batch holds both groups.
     held_out
@@ -50,6 +52,7 @@ class Blend:
     intercept: float
     budget: float
     control_mae: float
+    is_affordable: bool
     within_batch_d: float
     held_out: np.ndarray
 
@@ -144,7 +147,9 @@ class Targeting:
             raw = scores @ mix + self._means @ coef
             intercept = float((self._age - raw)[~case if not case.all() else case].mean())
             d = d if gap.any() else np.nan
-            blends.append(Blend(coef, intercept, limit, mae, d, raw + intercept))
+            blends.append(
+                Blend(coef, intercept, limit, mae, limit > judge.floor, d, raw + intercept)
+            )
         return blends
 
     def _gap_coefs(self, target: np.ndarray) -> np.ndarray:
@@ -166,7 +171,7 @@ class _Judge:
         errors = scores - np.outer(age, np.eye(scores.shape[1])[0])
         everyone = _centred(errors, 2 * cohorts + case, fresh)
         controls = ~case[fresh]
-        # Patients scatter about their own mean much as controls do, and stand in when those are few.
+        # Patients scatter about their mean much as controls do, and stand in when those are few.
         self._errors = everyone[controls] if controls.sum() >= _MIN_JUDGES else everyone
         self._covariance = everyone.T @ everyone / len(everyone)
         self._shifts = gap @ errors

@@ -15,7 +15,7 @@ from clockbook.parallel import map_tasks
 
 MIN_TRAINING_GROUP = 3
 # One task prepares a fold once and reuses it for this many sets of labels.
-LABELS_PER_TASK = 50
+LABELS_PER_TASK = 100
 
 
 class Method(Protocol):
@@ -25,8 +25,8 @@ class Method(Protocol):
         """Do the work that needs no labels, and return a function that does the rest.
 
         That function takes the case status of the `training` samples. It returns predicted ages,
-        with a column per model and a row for each sample in `training` or `scored`. Rows that are
-        not scored only set the offset, so they should be out-of-fold where the method can tell.
+        with a column per model and a row for each sample with a ``shifts`` or ``test`` role. Rows
+        that are not `scored` only set the offset, and should be out-of-fold if the method has that.
         """
         ...
 
@@ -138,24 +138,19 @@ def _run_fold(
 ) -> list[pd.DataFrame]:
     fold, labels = task
     fit = method(fold.training, fold.scored)
-    anchors = samples.loc[fold.training].query("shifts or test")
+    anchors = samples.loc[fold.training].query("shifts or test").index
     results = []
     for case in labels:
         predicted = fit(case.loc[fold.training])
-        controls = anchors[~case.loc[anchors.index]]
-        results.append(_residuals(predicted, samples.loc[fold.scored], controls))
+        errors = predicted.sub(samples.loc[predicted.index, "age"], axis="index")
+        controls = errors.loc[anchors[~case.loc[anchors]]]
+        results.append(less_offsets(errors.loc[fold.scored], controls, samples["cohort"]))
     return results
 
 
-def _residuals(
-    predicted: pd.DataFrame, scored: pd.DataFrame, controls: pd.DataFrame
-) -> pd.DataFrame:
-    """Subtract age, and the mean error in the controls of the same cohort or else of all."""
-    residuals, errors = (
-        predicted.loc[people.index].to_numpy() - people[["age"]].to_numpy()
-        for people in (scored, controls)
-    )
-    for cohort in scored["cohort"].unique() if len(controls) else ():
-        own = (controls["cohort"] == cohort).to_numpy()
-        residuals[scored["cohort"] == cohort] -= (errors[own] if own.any() else errors).mean(axis=0)
-    return pd.DataFrame(residuals, scored.index, predicted.columns)
+def less_offsets(errors: pd.DataFrame, controls: pd.DataFrame, cohort: pd.Series) -> pd.DataFrame:
+    """Subtract the mean error of the controls of each sample's cohort, or else of all controls."""
+    if controls.empty:
+        return errors
+    offsets = controls.groupby(cohort.loc[controls.index]).mean().reindex(cohort.loc[errors.index])
+    return errors - np.where(offsets.isna(), controls.mean(), offsets)

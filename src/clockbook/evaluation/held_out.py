@@ -7,7 +7,14 @@ import numpy as np
 import pandas as pd
 
 from clockbook.errors import Unsupported
-from clockbook.evaluation.cross_fit import Fold, Method, cross_fit, plan_folds, shuffle_labels
+from clockbook.evaluation.cross_fit import (
+    Fold,
+    Method,
+    cross_fit,
+    less_offsets,
+    plan_folds,
+    shuffle_labels,
+)
 from clockbook.evaluation.effects import Adjustment, critical_value, known_steps, pooled_sds
 
 MIN_GROUP = 10
@@ -69,7 +76,7 @@ def evaluate(
     """
     samples = with_defaults(samples)
     scored = samples[samples["shifts"] | samples["test"]]
-    _check_sizes(samples.loc[samples["shifts"], "case"])
+    _check_design(samples[samples["shifts"]])
     plans = [plan_folds(samples, n_folds=n_folds, seed=seed + k) for k in range(n_repeats)]
     (first, apart), *others = plans
     labels = [samples["case"], *shuffle_labels(samples, first, n_shuffles=n_shuffles, seed=seed)]
@@ -86,6 +93,20 @@ def evaluate(
     effects = pd.concat([in_sample.assign(d_low=np.nan, d_high=np.nan), held_out])
     errors = pd.concat(frame[~scored["case"]] for frame in residuals).abs()
     return Evaluation(effects.loc[observed.columns], errors.mean(), residuals, apart)
+
+
+def evaluate_scores(residuals: pd.DataFrame, samples: pd.DataFrame) -> Evaluation:
+    """Evaluate clocks that learned nothing from these samples, and so need no folds.
+
+    Parameters
+    ----------
+    residuals
+        Samples by clocks, without gaps. Each cohort's controls set its offset.
+    """
+    samples = with_defaults(samples.loc[residuals.index])
+    residuals = less_offsets(residuals, residuals[~samples["case"]], samples["cohort"])
+    effects = summarise(samples, [(residuals, samples["case"])], inflation=1.0)
+    return Evaluation(effects, residuals[~samples["case"]].abs().mean(), (residuals,), ())
 
 
 def with_defaults(samples: pd.DataFrame) -> pd.DataFrame:
@@ -170,9 +191,15 @@ def _bessel(n: int) -> float:
     return float(np.sqrt(n / (n - 1))) if n > 1 else np.nan
 
 
-def _check_sizes(case: pd.Series) -> None:
+def _check_design(teachers: pd.DataFrame) -> None:
+    case = teachers["case"]
     if min(case.sum(), (~case).sum()) < MIN_GROUP:
         raise Unsupported(
             f"It needs at least {MIN_GROUP} patients and {MIN_GROUP} controls to learn shifts "
             f"from; the study has {case.sum():,} and {(~case).sum():,}."
+        )
+    if case.groupby(teachers["cohort"]).nunique().max() < 2:
+        raise Unsupported(
+            "It needs a cohort with both patients and controls. Here cohort and group coincide, so "
+            "the effect of disease cannot be estimated."
         )
