@@ -34,16 +34,18 @@ def run(scale: float, workdir: Path) -> list[Ratio]:
     ):
         first = timed(lambda: read_betas(path))
         second = timed(lambda: read_betas(path), repeats=3)
+        scanned = timed(lambda: read_betas(path).to_numpy().sum(), repeats=3)
     size = f"{N_CPGS:,} × {n_samples}"
     return [
         _speed(f"`clockbook predict`, {size} gzipped, start-up included", scored, peer, 2.5),
         Ratio("`clockbook predict`, peak memory", scored.peak_mb, "MB", at_most=1000),
         _speed("Whole matrix, first read", first, peer, 2),
         _speed("Whole matrix, second read", second, peer, 50),
+        _speed("Whole matrix, second read and a pass over every value", scanned, peer, None),
     ]
 
 
-def _speed(name: str, ours: Cost, peer: Cost, target: float) -> Ratio:
+def _speed(name: str, ours: Cost, peer: Cost, target: float | None) -> Ratio:
     detail = (
         f"{ours.wall:.2f} s ({ours.cpu:.2f} s of CPU) against "
         f"{peer.wall:.1f} s ({peer.cpu:.1f} s) for `pandas.read_csv`"

@@ -147,6 +147,7 @@ def test_one_sample_without_a_header_is_named_by_its_file(save):
         ("<1>,0.1,0.2\n<2>,0.1,0.2\n", "no header"),
         (",<1>,<2>,<3>\n", "no betas"),
         ("<1>,<2>,<3>\n0.1,0.2,0.3\n", "no column of sample IDs"),
+        (",<1>,<2>\n0,0.1,0.2\n1,0.1,0.2\n2,0.1,0.2\n", "no column of sample IDs"),
         ("cpg,a,a\nage,5,6\n<1>,0.1,0.2\n", "duplicate sample IDs: 'a'"),
         (",<1>,<2>\na,0.1,0.2\na,0.1,0.2\n", "duplicate sample IDs: 'a'"),
         (",<1>,<2>\na,0.1,0.2\n,0.1,0.2\n", "sample number 2 has no ID"),

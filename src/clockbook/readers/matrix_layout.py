@@ -125,7 +125,8 @@ def find_id_column(header: Sequence[object], preview: Preview) -> int | None:
     unnamed = [i for i, key in others.items() if re.fullmatch(r"|index|x|rn|unnamed\d+", key)]
     distinct = [i for i in others if len(set(cells := preview(i))) == len(cells) and any(cells)]
     text = [i for i in distinct if not any(map(is_number, preview(i)))]
-    leading = [i for i in others if i == 0 and others[i] != "age"]
+    # The numbers that pandas gives to rows would pair with a sheet's 1, 2, 3, one sample out.
+    leading = [0] if others.get(0, "age") != "age" and preview(0)[:2] != ["0", "1"] else []
     row_names = [i for i in unnamed if any(preview(i)) and not _numbers_rows(preview(i))]
     named_rows = [i for i in row_names if i in text]
     return next(iter([*named_rows, *by_name, *row_names, *text, *leading]), None)

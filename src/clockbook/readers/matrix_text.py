@@ -70,7 +70,8 @@ def _read_sample_rows(head: Head, batches: Batches, probes: ProbeFilter, path: P
             ids = [clean(cell) for cell in _fields(lines, id_column, head.separator)]
             rows = [i for i, line in enumerate(lines) if _is_sample(ids[i], line, head.separator)]
             values = parser.parse([lines[i] for i in rows], [first_line + i for i in rows])
-            spool.write(values.astype(_spooled_type(probes)).tobytes())
+            with np.errstate(over="ignore"):  # Infinity is refused later, with its place.
+                spool.write(values.astype(_spooled_type(probes)).data)
             samples += [ids[i] for i in rows]
             check_sample_count(len(samples), path)
         check_samples(pd.Index(samples, dtype="str"), path)

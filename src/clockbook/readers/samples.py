@@ -16,7 +16,7 @@ from clockbook.readers.sample_ids import BARCODE, match_samples
 from clockbook.readers.series import is_series_matrix, read_series_header
 from clockbook.readers.tables import find_column, read_table, to_numbers, where
 
-__all__ = ["SampleSheet", "match_samples", "read_samples"]
+__all__ = ["SampleSheet", "left_out_note", "match_samples", "read_samples"]
 
 _SEXES = {"f": "F", "female": "F", "woman": "F", "m": "M", "male": "M", "man": "M"}
 _ROUNDED = re.compile(r"\d([.,]\d{1,5})?E\+\d\d")
@@ -89,8 +89,8 @@ def read_samples(
         if group is None and "group" not in stated:
             notes.append("The sheet names no groups, so every sample counts as a control.")
         table = ages.dropna().to_frame("age").join(groups, how="inner")
-        notes += _left_out(ids[ages.isna()], "no age")
-        notes += _left_out(ids[ages.notna()].drop(table.index), "no group")
+        notes += left_out_note(ids[ages.isna()], "no age")
+        notes += left_out_note(ids[ages.notna()].drop(table.index), "no group")
         if table.empty:
             raise InputError(f"{path}: no sample has both an age and a group. Fill them in.")
 
@@ -131,7 +131,7 @@ def _identify(
         )
     ids = text[candidates[0]]
     # Rows of totals, of units and of footnotes are not samples.
-    summary = ids.map(is_total) | text.iloc[:, 0].map(is_total)
+    summary = ids.mask(ids == "", text.iloc[:, 0]).map(is_total)
     remark = (ids == "") | ids.str.startswith("#")
     has_data = text[age].str.contains(r"\d") if age else (text != "").sum(axis="columns") > 1
     text = text[~summary & (has_data | ~remark)]
@@ -242,5 +242,6 @@ def _refuse_rounded(column: pd.Series, path: Path) -> None:
         )
 
 
-def _left_out(ids: pd.Series, reason: str) -> list[str]:
+def left_out_note(ids: pd.Series | pd.Index, reason: str) -> list[str]:
+    """Name every sample that is left out for one reason, if any is."""
     return [f"Left out for having {reason} ({len(ids):,}): {', '.join(ids)}."] if len(ids) else []

@@ -115,7 +115,9 @@ def age_column(table: pd.DataFrame, path: Path) -> str:
         ] or found
     if found and all(table[column].equals(table[found[0]]) for column in found):
         return found[0]
-    nearest = found or [column for column in table.columns if "age" in column_key(column)]
+    nearest = found or [
+        column for column in table.columns if re.search(r"(?<![a-z])age", fold(column))
+    ]
     raise InputError(
         f"{path} has {'more than one' if found else 'no'} age column among "
         f"{examples(nearest or table.columns, 12)}. Name one 'age', or set "
