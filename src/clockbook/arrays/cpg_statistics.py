@@ -4,7 +4,7 @@ These are the three measures of Figure 1 in Skinner et al. (2025). Each function
 CpGs, whole or as blocks of CpGs, and measures a CpG on the samples that have it.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -14,9 +14,11 @@ from clockbook.errors import InputError
 from clockbook.parallel import n_workers
 
 Betas = pd.DataFrame | Iterable[pd.DataFrame]
+Measure = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 # A tile and its sort keys stay in a core's cache from one step to the next.
 _TILE_VALUES = 250_000
+_BLOCK_VALUES = 32 * _TILE_VALUES
 
 
 def cpg_statistics(betas: Betas, age: pd.Series, case: pd.Series) -> pd.DataFrame:
@@ -65,12 +67,15 @@ def mann_whitney(betas: Betas, case: pd.Series) -> pd.DataFrame:
     return _u_test(_scan(betas, [(_pair_counts, case)])[0])
 
 
-Measure = Callable[[np.ndarray, np.ndarray], np.ndarray]
+def column_blocks(betas: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    """Cut a matrix into blocks of CpGs, so that no step copies all of it."""
+    step = max(1, _BLOCK_VALUES // max(1, len(betas)))
+    return (betas.iloc[:, start : start + step] for start in range(0, betas.shape[1], step))
 
 
 def _scan(betas: Betas, measures: list[tuple[Measure, pd.Series]]) -> list[pd.DataFrame]:
     """Apply measures, each with its value per sample, to every tile of CpGs, on all cores."""
-    blocks = [betas] if isinstance(betas, pd.DataFrame) else betas
+    blocks = column_blocks(betas) if isinstance(betas, pd.DataFrame) else betas
     with ThreadPoolExecutor(n_workers()) as pool:
         tables = [_scan_block(block, measures, pool) for block in blocks]
         tables = tables or [_scan_block(pd.DataFrame(), measures, pool)]

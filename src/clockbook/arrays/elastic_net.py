@@ -30,7 +30,7 @@ class TwinNets:
         For each setting and ``cpg``: ``shift``, ``weight`` and ``twin_weight``.
     summary
         For each setting: ``n_selected`` CpGs; ``rho``, the rank correlation of |weight| with
-        |shift|; ``weight_kept``, the |weight| on the tenth of CpGs with the largest shifts over
+        |shift|; ``weight_kept``, the weight on the tenth of CpGs with the largest shifts over
         the twin's, with its 95% interval from ``kept_low`` to ``kept_high``; and ``age_shift``
         and ``twin_age_shift``, the years that the shifts add to a patient's prediction.
     """
@@ -80,7 +80,7 @@ def twin_nets(
         "n_selected": (weights != 0).sum(axis=1),
         "rho": ranks.to_numpy()[0, 1:],
         "weight_kept": kept,
-        "kept_low": np.maximum(kept - margin, 0),
+        "kept_low": kept - margin,
         "kept_high": kept + margin,
         "age_shift": weights @ shifts,
         "twin_age_shift": twins @ shifts,
@@ -125,7 +125,10 @@ def _fit_nets(
 
 def _weight_kept(shifts: np.ndarray, weights: np.ndarray, twins: np.ndarray) -> np.ndarray:
     top = np.abs(shifts) >= np.quantile(np.abs(shifts), 1 - TOP_SHARE)
-    own, twin = (np.abs(each[:, top]).sum(axis=1) for each in (weights, twins))
+    weights, twins = weights[:, top], twins[:, top]
+    # A weight that the shift turns around is worse than lost, so it counts against the total.
+    own = (weights * np.sign(np.where(twins == 0, weights, twins))).sum(axis=1)
+    twin = np.abs(twins).sum(axis=1)
     return own / np.where(twin > 0, twin, np.nan)
 
 

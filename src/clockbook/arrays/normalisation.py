@@ -1,4 +1,4 @@
-"""What two published clocks do to a sample before they apply their weights."""
+"""DunedinPACE's quantile normalisation, as in its authors' R package."""
 
 import numpy as np
 import pandas as pd
@@ -8,46 +8,59 @@ from clockbook.arrays.references import dunedinpace_background
 _SAMPLES_PER_BLOCK = 64
 
 
-def dunedinpace_threshold(betas: pd.DataFrame) -> float:
-    """Return the share of its probes that DunedinPACE requires, which is lower on EPICv2."""
-    return 0.7 if betas.attrs.get("epic_v2") else 0.8
+def normalise_dunedinpace(betas: pd.DataFrame, cpgs: pd.Index) -> tuple[np.ndarray, np.ndarray]:
+    """Give each sample the distribution of DunedinPACE's 20,000 reference probes.
 
-
-def quantile_normalise(background: pd.DataFrame, cpgs: pd.Index, *, threshold: float) -> np.ndarray:
-    """Give each sample the distribution of DunedinPACE's reference, as its R package does.
+    A sample needs a share T of the model's probes and of the background: 0.8, or 0.7 on EPICv2.
+    A probe that the matrix lacks takes its reference mean. Gaps in a probe that a share T of the
+    samples have take its mean in those samples. A rarer probe is left out of the ranking, unless
+    the model needs it, and then the reference fills it.
 
     Parameters
     ----------
-    background
-        Samples by the 20,000 background probes, in the reference's order; NaN where missing.
+    betas
+        Samples by CpGs, NaN for gaps. ``attrs["epic_v2"]`` is true for that array.
     cpgs
         The model's probes, which are among the background.
-    threshold
-        Gaps in a probe that this share of the samples have take its mean in those samples.
-        Rarer probes are left out of the ranking, unless the model needs them.
 
     Returns
     -------
-    Normalised betas, samples by `cpgs`.
+    For each sample, why it is refused or else ``""``; and its normalised betas at `cpgs`.
     """
     reference = dunedinpace_background()
-    values = background.to_numpy()
+    threshold = 0.7 if betas.attrs.get("epic_v2") else 0.8
+    in_model = reference.index.get_indexer(cpgs)
+    values = betas.reindex(columns=reference.index).to_numpy()
     observed = ~np.isnan(values)
+    refusals = _refusals({"background": observed, "model": observed[:, in_model]}, threshold)
+    kept = np.flatnonzero(refusals == "")
+    observed[refusals != ""] = False
+
     n_observed = observed.sum(axis=0)
-    common = n_observed >= threshold * len(values)
+    common = n_observed >= threshold * len(kept)
     batch_means = values.sum(axis=0, where=observed, dtype=float) / np.maximum(n_observed, 1)
     fill = np.where(common, batch_means, reference)
-
-    in_model = reference.index.get_indexer(cpgs)
-    ranked = common | (n_observed == 0)
+    ranked = common | (betas.columns.get_indexer(reference.index) < 0)
     ranked[in_model] = True
 
-    fractions = np.empty((len(values), len(cpgs)))
-    for start in range(0, len(values), _SAMPLES_PER_BLOCK):
-        rows = slice(start, start + _SAMPLES_PER_BLOCK)
-        filled = np.ascontiguousarray(np.where(observed[rows], values[rows], fill))
+    fractions = np.full((len(values), len(cpgs)), np.nan)
+    for start in range(0, len(kept), _SAMPLES_PER_BLOCK):
+        rows = kept[start : start + _SAMPLES_PER_BLOCK]
+        filled = np.where(observed[rows], values[rows], fill)
         fractions[rows] = _rank_fractions(filled[:, in_model], filled.compress(ranked, axis=1))
-    return np.interp(fractions, np.linspace(0, 1, len(reference)), np.sort(reference))
+    return refusals, np.interp(fractions, np.linspace(0, 1, len(reference)), np.sort(reference))
+
+
+def _refusals(observed: dict[str, np.ndarray], threshold: float) -> np.ndarray:
+    refusals = np.full(len(observed["model"]), "", dtype=object)
+    for kind, known in observed.items():
+        n_present, n_probes = known.sum(axis=1), known.shape[1]
+        for row in np.flatnonzero(n_present < threshold * n_probes):
+            refusals[row] = (
+                f"only {n_present[row]:,} of its {n_probes:,} {kind} probes are present "
+                f"(it needs {threshold:.0%})"
+            )
+    return refusals
 
 
 def _rank_fractions(wanted: np.ndarray, among: np.ndarray) -> np.ndarray:

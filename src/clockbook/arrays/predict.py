@@ -7,8 +7,9 @@ from pathlib import Path
 import pandas as pd
 
 from clockbook.arrays.clock import LinearClock
+from clockbook.arrays.cpg_statistics import column_blocks
 from clockbook.arrays.published import PUBLISHED, published_clock
-from clockbook.arrays.scoring import Score, column_blocks, needed_cpgs, sample_moments, score
+from clockbook.arrays.scoring import Score, needed_cpgs, sample_moments, score
 from clockbook.errors import InputError
 from clockbook.readers.betas import read_betas, tidy_betas
 from clockbook.readers.cells import counted, examples

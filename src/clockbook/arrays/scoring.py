@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from clockbook.arrays.clock import MAX_MISSING_WEIGHT, LinearClock
-from clockbook.arrays.normalisation import dunedinpace_threshold, quantile_normalise
+from clockbook.arrays.cpg_statistics import column_blocks
+from clockbook.arrays.normalisation import normalise_dunedinpace
 from clockbook.arrays.references import dunedinpace_background
 
 MIN_PROBES_FOR_Z_SCORE = 100_000
@@ -61,18 +62,13 @@ def sample_moments(blocks: Iterable[pd.DataFrame]) -> pd.DataFrame:
     """Find each sample's `n`, `mean` and `sd` over an array that arrives in blocks of CpGs."""
     sums = []
     for block in blocks:
-        values = block.to_numpy(dtype=float)
-        powers = [~np.isnan(values), values, values**2]
-        sums.append(pd.DataFrame(np.nansum(powers, axis=2).T, index=block.index))
+        values = block.to_numpy()
+        known = ~np.isnan(values)
+        powers = [p.sum(axis=1, where=known, dtype=float) for p in (known, values, values**2)]
+        sums.append(pd.DataFrame(np.transpose(powers), index=block.index))
     n, total, squares = (column for _, column in sum(sums[1:], sums[0]).items())
     sd = ((squares - total**2 / n) / (n - 1)) ** 0.5
     return pd.DataFrame({"n": n, "mean": total / n, "sd": sd})
-
-
-def column_blocks(betas: pd.DataFrame, *, n_values: int = 2_000_000) -> Iterable[pd.DataFrame]:
-    """Cut a matrix into blocks of CpGs that hold about `n_values` betas each."""
-    step = max(1, n_values // max(1, len(betas)))
-    return (betas.iloc[:, start : start + step] for start in range(0, betas.shape[1], step))
 
 
 def score(clock: LinearClock, betas: pd.DataFrame, *, moments: pd.DataFrame | None = None) -> Score:
@@ -110,7 +106,7 @@ def _prepare(
     values = betas.reindex(columns=clock.cpgs).to_numpy(dtype=float)
     missing = np.isnan(values)
     if clock.normalisation == "dunedinpace":
-        refusals, values = _normalise_dunedinpace(clock, betas, missing)
+        refusals, values = normalise_dunedinpace(betas, clock.cpgs)
     else:
         refusals, values = _fill(clock, values, missing)
     if clock.normalisation == "z-score":
@@ -140,26 +136,6 @@ def _fill(
             f"{shares[row]:.1%} of its weight (at most {MAX_MISSING_WEIGHT:.0%} may be filled)"
         )
     return refusals, np.where(missing, fill, values)
-
-
-def _normalise_dunedinpace(
-    clock: LinearClock, betas: pd.DataFrame, missing: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Apply the rules of DunedinPACE's authors, which count probes and not weight."""
-    threshold = dunedinpace_threshold(betas)
-    background = betas.reindex(columns=dunedinpace_background().index)
-    refusals = np.full(len(betas), "", dtype=object)
-    for kind, lacks in (("background", background.isna().to_numpy()), ("model", missing)):
-        n_present, n_probes = (~lacks).sum(axis=1), lacks.shape[1]
-        for row in np.flatnonzero(n_present < threshold * n_probes):
-            refusals[row] = (
-                f"only {n_present[row]:,} of its {n_probes:,} {kind} probes are present "
-                f"(it needs {threshold:.0%})"
-            )
-    values = np.full(missing.shape, np.nan)
-    if (kept := refusals == "").any():
-        values[kept] = quantile_normalise(background[kept], clock.cpgs, threshold=threshold)
-    return refusals, values
 
 
 def _standardise(

@@ -100,7 +100,7 @@ def _factor_name(column: str) -> str:
 
 def _groups(samples: pd.DataFrame) -> pd.DataFrame:
     sex = samples.get("sex", pd.Series(index=samples.index, dtype="str"))
-    samples = samples.assign(female=sex.str.lower().map({"female": 100.0, "male": 0.0}))
+    samples = samples.assign(female=sex.map({"F": 100.0, "M": 0.0}))
     table = samples.groupby(["source", "cohort", "case", "group"], sort=False).agg(
         n=("age", "size"),
         age_mean=("age", "mean"),
@@ -148,16 +148,21 @@ def answer(found: Cohorts) -> list[str]:
     audited, table = found.audited, found.coverage
     n_case = int(audited["case"].sum())
     clocks = table[table["clock"] != PACE_RAW_SUM]
-    everyone, nobody = clocks["n_unscored"] == 0, clocks["n_unscored"] == len(audited)
-    partly = int((~everyone & ~nobody).sum())
+    nobody = clocks["n_unscored"] == len(audited)
+    partly = (clocks["n_unscored"] > 0) & ~nobody
     sentences = [
         f"The audit covers {count(len(audited) - n_case, 'control')} and "
-        f"{count(n_case, 'patient')} aged {span(audited['age'], 0)} in "
-        f"{count(audited['cohort'].nunique(), 'cohort')}; {everyone.sum()} of {len(clocks)} clocks "
-        f"can be scored in all of them{f', and {partly} more in some' if partly else ''}."
+        f"{count(n_case, 'patient')}, and {(~nobody).sum() or 'none'} of the {len(clocks)} clocks "
+        f"can be scored{' in at least some of them' if partly.any() else ''}.",
+        f"They are aged {span(audited['age'], 0)} and come from "
+        f"{count(audited['cohort'].nunique(), 'cohort')}.",
     ]
+    if partly.any():
+        sentences.append(f"Some samples lack the probes for {listing(clocks['label'][partly])}.")
     if nobody.any():
-        sentences.append(f"Too many probes are missing for {listing(clocks['label'][nobody])}.")
+        sentences.append(
+            f"Every sample lacks too many probes for {listing(clocks['label'][nobody])}."
+        )
     return [*sentences, _confounders(found)]
 
 

@@ -14,7 +14,7 @@ from clockbook.arrays.cpg_statistics import cpg_statistics
 from clockbook.arrays.importance import MIN_CPGS, importances, rank_correlations, summarise
 from clockbook.cache import cached
 from clockbook.chapters.parameters import ChapterParameters
-from clockbook.chapters.phrases import count, listing, percent
+from clockbook.chapters.phrases import count, listing, number, percent
 from clockbook.chapters.ranges import span
 from clockbook.datasets.clocks import study_clocks
 from clockbook.errors import Unsupported
@@ -25,6 +25,7 @@ SUBJECTS = {
     "noise_r2": "how much its noise changes with age",
     "log_p": "how much it differs in patients",
 }
+BOUNDS = (0.3, 0.5)  # Where Cohen's medium and large correlations begin.
 NAMES = {"importance": "weight ÷ standard error", "importance_sd": "weight × SD"}
 
 
@@ -98,25 +99,30 @@ def answer(found: Selection) -> list[str]:
     """Say how importance goes with each measure, and how much weight is misaligned."""
     sentences: list[str] = []
     for measure, rows in found.correlations.groupby("measure", sort=False):
-        link = f"{_strength(rows['rho'])} related to {SUBJECTS[str(measure)]}"
-        rho = f"ρ = {span(rows['rho'])}"
-        clocks = count(rows["clock"].nunique(), "clock")
-        sentences.append(
-            f"It is {link} ({rho})."
-            if sentences
-            else f"In {clocks}, a CpG's importance is {link} (Spearman's {rho}, over two measures "
-            "of importance)."
-        )
+        subject, rho = SUBJECTS[str(measure)], span(rows["rho"])
+        if sentences:
+            sentences.append(f"It is {_strength(rows['rho'])} related to {subject} (ρ = {rho}).")
+            continue
+        median = rows["rho"].agg(["median"])
+        inversely = " and inversely" if median.item() <= -BOUNDS[0] else ""
+        sentences += [
+            f"In a typical clock, a CpG's importance is {_strength(median)}{inversely} related to "
+            f"{subject}.",
+            f"Over {count(rows['clock'].nunique(), 'clock')} and two measures of importance, "
+            f"Spearman's ρ is {rho}, with a median of {number(median.item())}.",
+        ]
     share = span(100 * found.clocks["misaligned_weight"], 0)
-    sentences.append(f"CpGs that pull against their own age trend carry {share}% of the weight.")
+    sentences.append(
+        f"CpGs that pull against their own age trend carry {share}% of a clock's weight."
+    )
     return sentences
 
 
 def _strength(rho: pd.Series) -> str:
-    """Put the weakest and the strongest correlation in words, by Cohen's bounds."""
+    """Put the weakest and the strongest correlation in words."""
     words = np.array(["weakly", "moderately", "strongly"])
-    ends = np.searchsorted([0.3, 0.5], [rho.abs().min(), rho.abs().max()], "right")
-    return " to ".join(words[np.unique(ends)]) if ends.any() else "at most weakly"
+    ends = np.searchsorted(BOUNDS, [rho.abs().min(), rho.abs().max()], "right")
+    return " to ".join(words[np.unique(ends)]) if ends.any() else "weakly at best"
 
 
 def describe_scope(found: Selection) -> list[str]:
@@ -139,8 +145,8 @@ def describe_signs(found: Selection) -> list[str]:
     for importance, rows in with_age.groupby("importance"):
         above, below = rows["label"][rows["low"] > 0], rows["label"][rows["high"] < 0]
         sentences.append(
-            f"By {NAMES[str(importance)]}, the correlation with age R² is positive in {(rows['rho'] > 0).sum()} of "
-            f"{count(len(rows), 'clock')}; its interval lies above zero for {listing(above)}, and "
-            f"below zero for {listing(below)}."
+            f"By {NAMES[str(importance)]}, the correlation with age R² is positive in "
+            f"{(rows['rho'] > 0).sum()} of {count(len(rows), 'clock')}; its interval lies above "
+            f"zero for {listing(above)}, and below zero for {listing(below)}."
         )
     return sentences

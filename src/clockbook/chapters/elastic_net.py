@@ -13,7 +13,7 @@ from clockbook.arrays.cpg_statistics import age_trends
 from clockbook.arrays.elastic_net import TwinNets, plant_shifts, twin_nets
 from clockbook.cache import cached
 from clockbook.chapters.parameters import ChapterParameters
-from clockbook.chapters.phrases import count, number
+from clockbook.chapters.phrases import count, number, percent
 from clockbook.chapters.ranges import span
 from clockbook.errors import Unsupported
 from clockbook.study import Study
@@ -122,16 +122,17 @@ def answer(found: Nets) -> list[str]:
     n_less, n_more = (table["kept_high"] < 1).sum(), (table["kept_low"] > 1).sum()
     settings = count(len(table), "setting")
     if n_less and not n_more:
-        verdict = f"An elastic net selects against disease CpGs at {n_less} of {settings}"
+        verdict = f"An elastic net gives disease CpGs less weight, at {n_less} of {settings} tried"
     elif n_more and not n_less:
-        verdict = f"An elastic net favours disease CpGs at {n_more} of {settings}"
+        verdict = f"An elastic net gives disease CpGs more weight, at {n_more} of {settings} tried"
     elif n_less:
         verdict = "Whether the elastic net selects against disease CpGs depends on its setting"
     else:
-        verdict = "There is no clear sign that the elastic net selects against disease CpGs"
+        verdict = "There is no clear sign in these samples that an elastic net avoids disease CpGs"
     return [
-        f"{verdict}: the tenth of CpGs that differ most in patients get "
-        f"{span(100 * table['weight_kept'], 0)}% of the weight that they get without that "
+        f"{verdict}.",
+        "The tenth of CpGs that differ most in patients get "
+        f"{span(100 * table['weight_kept'], 0)}% of the weight that they would get without that "
         "difference.",
         f"Under these nets the disease moves a patient's predicted age by "
         f"{span(table['age_shift'], signed=True)} years, against "
@@ -142,12 +143,18 @@ def answer(found: Nets) -> list[str]:
 def describe_planted(found: Nets) -> list[str]:
     """Report what the net did with each kind of planted shift."""
     return [
-        f"When {name.lower()}, the most shifted tenth get {number(100 * row.weight_kept, 0)}% of "
-        f"their twin's weight, and patients come out {number(row.age_shift, 1, signed=True)} years "
-        f"from controls where the twin puts them at {number(row.twin_age_shift, 1, signed=True)}."
+        f"When {name.lower()}, the most shifted tenth {_fate(row.weight_kept)}, and the disease "
+        f"moves predicted age by {number(row.age_shift, 1, signed=True)} years, against "
+        f"{number(row.twin_age_shift, 1, signed=True)} under the twin."
         for name, nets in found.planted.items()
         for row in nets.summary.itertuples()
     ]
+
+
+def _fate(weight_kept: float) -> str:
+    if weight_kept < 0:
+        return "have their weights turned around"
+    return f"keep {percent(weight_kept)} of their weight"
 
 
 def describe_cpgs(found: Nets, parameters: Parameters) -> list[str]:

@@ -153,16 +153,17 @@ def answer(found: Residuals) -> list[str]:
         ]
     hits = tested[tested["adjusted_fdr"] < found.fdr]
     top = (hits if len(hits) else tested).sort_values("adjusted_d", key=abs).iloc[-1]
-    verb = "tell" if len(hits) > 1 else "tells"
+    verb, size = "tell" if len(hits) > 1 else "tells", size_label(top["adjusted_d"])
     return [
-        f"Adjusted for {'age and cohort' if len(found.cohorts) else 'age'}, "
-        f"{len(hits) or 'none'} of {count(len(tested), 'clock')} "
-        f"{verb} patients from controls at a false discovery rate of {100 * found.fdr:g}%; the "
-        f"largest {'such' if len(hits) else 'estimated'} effect is "
-        f"{size_label(top['adjusted_d'])} ({top['label']}, d = {_with_interval(top)}).",
+        f"Once {'age and cohort are' if len(found.cohorts) else 'age is'} allowed for, "
+        f"{len(hits) or 'none'} of {count(len(tested), 'clock')} {verb} patients from controls"
+        f"{f', and the largest effect is {size}' if len(hits) else ''}.",
+        f"{'That is' if len(hits) else 'The largest estimate is'} on {top['label']}: "
+        f"d = {_with_interval(top)}.",
         _directions(hits),
         _strongest_disease(found),
-        f"The study has 80% power for an unadjusted d of {span(rows['detectable_d'])}.",
+        f"The false discovery rate is held at {100 * found.fdr:g}%, and the study has 80% power "
+        f"for an unadjusted d of {span(rows['detectable_d'])}.",
     ]
 
 
@@ -263,6 +264,8 @@ def describe_cohorts(found: Residuals) -> list[str]:
 
 def describe_diseases(found: Residuals) -> list[str]:
     """Say which clocks see each disease."""
+    if found.diseases.empty:
+        return []
     tested = found.diseases.dropna(subset="adjusted_fdr")
     hits = tested[tested["adjusted_fdr"] < found.fdr]
     sentences = [

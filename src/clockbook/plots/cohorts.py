@@ -19,7 +19,7 @@ def plot_ages(samples: pd.DataFrame) -> Figure:
     for row, ((_, case, _), members) in enumerate(shown):
         age = members["age"]
         y = row + jitter.uniform(-0.28, 0.28, len(age))
-        ax.scatter(age, y, s=5, lw=0, alpha=0.5, color=CASE if case else CONTROL, rasterized=True)
+        ax.scatter(age, y, s=5, lw=0, alpha=0.5, color=CASE if case else CONTROL)
         ax.plot(age.quantile([0.25, 0.75]), [row, row], color=BLACK, lw=1.6)
         ax.plot(age.median(), row, "o", color="white", mec=BLACK)
     labels = [f"{cohort}, {group} (n = {len(m):,})" for (cohort, _, group), m in shown]

@@ -40,7 +40,7 @@ def _scatter(ax: Axes, importance: pd.Series, measure: pd.Series, colour: str) -
         ax.text(0.5, 0.5, "not measured", ha="center", va="center", color=MUTED)
         ax.set_yticks([])
         return
-    ax.scatter(importance, measure, s=6, lw=0, alpha=0.55, color=colour, rasterized=True)
+    ax.scatter(importance, measure, s=6, lw=0, alpha=0.55, color=colour)
     ax.axhline(measure.mean(), color=BLACK, ls="--", lw=0.7)
     ax.locator_params(axis="y", nbins=2)
 

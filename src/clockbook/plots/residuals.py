@@ -43,7 +43,7 @@ def plot_quantiles(values: pd.DataFrame) -> Figure:
         observed = np.sort(own["value"] - own["value"].mean()) / own["value"].std(ddof=0)
         expected = [NormalDist().inv_cdf((rank + 0.5) / len(own)) for rank in range(len(own))]
         ax.axline((0, 0), slope=1, color=MUTED, lw=0.8)
-        ax.scatter(expected, observed, s=5, lw=0, color=CONTROL, rasterized=True)
+        ax.scatter(expected, observed, s=5, lw=0, color=CONTROL)
         ax.set_title(f"{own['label'].iloc[0]}\nn = {len(own):,}")
         ax.locator_params(nbins=4, integer=True)
     label_panels(figure, "Normal quantile", "Observed quantile (SD)")
@@ -100,9 +100,7 @@ def plot_against_age(values: pd.DataFrame) -> Figure:
         for name, colour, members in _groups(own):
             age, value = members["age"], members["value"]
             label = f"{name} (n = {len(age):,})"
-            ax.scatter(
-                age, value, s=7, lw=0, alpha=0.45, color=colour, label=label, rasterized=True
-            )
+            ax.scatter(age, value, s=7, lw=0, alpha=0.45, color=colour, label=label)
             if age.nunique() > 2:
                 ends = [age.min(), age.max()]
                 ax.plot(ends, np.polyval(np.polyfit(age, value, 1), ends), color=colour, lw=1.8)
