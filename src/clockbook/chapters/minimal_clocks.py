@@ -247,7 +247,8 @@ def _combined_sentence(combined: Combinations) -> str:
         f"In {studied.about}, giving a window clock the heterogeneity scores as well {outcome}: "
         f"its error goes from {number(combined.windows.errors.mean())} to "
         f"{number(combined.both.errors.mean())} {studied.cohort.unit} "
-        f"(95% interval of the change {number(low)} to {number(high)})."
+        f"(95% interval of the change {number(low)} to {number(high)}), where "
+        f"{combined.score.label} gives {number(combined.score.errors.mean())}."
     )
 
 
@@ -263,15 +264,14 @@ def combination_sentences(clocks: MinimalClocks) -> list[str]:
     score = label(combined.score.name)
     unseen = (
         f"Of the {count(combined.n_strong, f'strong {score} locus', f'strong {score} loci')} "
-        f"shortlisted on all samples, those in no window that passes the age filter number "
-        f"{combined.n_unseen:,}: there disorder changes, and window means miss it."
+        f"shortlisted on all samples, window means miss {combined.n_unseen:,}: no sliding window "
+        "over them passes the age filter."
     )
     return [
         _combined_sentence(combined),
-        f"Of the scores taken inside age-related windows, the best is {best.label}, with an error "
-        f"of {error(best)}.",
-        f"Windows laid over the strong {score} loci give {error(combined.over_loci)}, and {score} "
-        f"alone {error(combined.score)}.",
+        f"Inside age-related windows, the best score is {label(best.name.split('_')[0])}, with an "
+        f"error of {error(best)}.",
+        f"Windows laid over the strong {score} loci give {error(combined.over_loci)}.",
         unseen if combined.n_unseen else "",
         read_clocks.empty_sentence([combined.score, *combined.models]),
     ]

@@ -1,6 +1,7 @@
 """What the chapters on sequencing cohorts share: their settings, their cohorts and their genes."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, Literal
 
 import pandas as pd
@@ -81,14 +82,15 @@ class Studied:
         nearest = nearest_genes(loci, read_genes(self.source.genes))
         return loci.join(nearest.astype({"distance_bp": "Int64"}))
 
+    @cached_property
     def gene_sets(self) -> dict[str, frozenset[str]]:
-        """Read the cohort's gene sets, which are of no use without its genes."""
+        """The cohort's gene sets, which are of no use without its genes."""
         source = self.source
         return read_gene_sets(source.gene_sets) if source.genes and source.gene_sets else {}
 
     def enriched(self, genes: pd.Series, background: pd.Series) -> pd.DataFrame:
         """Test genes against the cohort's gene sets."""
-        return enrichment(genes.unique(), self.gene_sets(), background.unique())
+        return enrichment(genes.unique(), self.gene_sets, background.unique())
 
 
 @dataclass(frozen=True)

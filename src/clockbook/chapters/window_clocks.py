@@ -194,7 +194,7 @@ def _genes(studied: Studied, models: list[Model]) -> pd.DataFrame:
     wanted = {gene.upper() for gene in genes["gene"]}
     functions: dict[str, list[str]] = {key: [] for key in wanted}
     # The smallest sets say most about a gene.
-    for term, members in sorted(studied.gene_sets().items(), key=lambda s: (len(s[1]), s[0])):
+    for term, members in sorted(studied.gene_sets.items(), key=lambda s: (len(s[1]), s[0])):
         for key in wanted.intersection(map(str.upper, members)):
             functions[key].append(term)
     genes["functions"] = ["; ".join(functions[g.upper()][:N_FUNCTIONS]) for g in genes["gene"]]
@@ -202,9 +202,7 @@ def _genes(studied: Studied, models: list[Model]) -> pd.DataFrame:
 
 
 def _covered_genes(studied: Studied, measures: list[str]) -> pd.Series:
-    parts = (
-        [block.loci() for block in studied.cohort.blocks(measures)] if studied.gene_sets() else []
-    )
+    parts = [block.loci() for block in studied.cohort.blocks(measures)] if studied.gene_sets else []
     if not parts:
         return pd.Series(dtype=str)
     return studied.with_genes(pd.concat(parts, ignore_index=True))["gene"]
@@ -252,7 +250,11 @@ def _size_sentence(clocks: WindowClocks) -> str:
     small, large = (pd.concat(group, axis=1).mean(axis=1) for group in errors.values())
     _, low, high = read_clocks.error_change(small - large, clocks.studied)
     outcome = (
-        "do better than" if high < 0 else "do worse than" if low > 0 else "are no clear gain on"
+        "do better than"
+        if high < 0
+        else "do worse than"
+        if low > 0
+        else "do not clearly differ from"
     )
     return (
         f"Windows of up to 1,000 bp {outcome} larger ones: their mean error is "

@@ -73,7 +73,7 @@ def plot_window_sizes(sizes: pd.DataFrame) -> Figure:
     axes[0].set_ylim(top=1)
     axes[1].set_ylim(0, 1.1 * sizes[["mae", "mean_age_mae"]].to_numpy().max())
     axes[2].set_ylim(0, 1.1 * sizes["n_loci"].max() + 1)
-    axes[2].yaxis.set_major_locator(MaxNLocator(5, integer=True))
+    axes[2].yaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
     _legend_below(figure, axes[0])
     return figure
 
@@ -114,7 +114,7 @@ def plot_elimination(curves: pd.DataFrame, panels: pd.DataFrame) -> Figure:
     ax.axhline(panels["mean_age_mae"].iloc[0], **_MEAN_AGE)
     ax.set(xlabel="Windows in the panel", ylabel=_error_label(panels))
     ax.set_ylim(0, 1.1 * curves["mae"].max())
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     _legend_below(figure, ax)
     return figure
 

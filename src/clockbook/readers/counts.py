@@ -18,22 +18,18 @@ NOMINAL_COVERAGE = 10_000
 
 MAX_POSITION = 2**31 - 1
 _HEAD_LINES = 100
-_CHUNK_CHARACTERS = 2**25
+_CHUNK_CHARACTERS = 2**23
 _NOT_DATA = ("track", "browser", "#")
 _FORMATS = "a Bismark coverage file or cytosine report, a bedGraph or a methylKit table"
 _SCHEMA = {"chrom": pl.String, "start": pl.Int64, "methylated": pl.Int64, "unmethylated": pl.Int64}
 
 
-def _number(column: int) -> pl.Expr:
-    return pl.nth(column).cast(pl.Float64, strict=False)
-
-
 @dataclass(frozen=True)
 class _Layout:
-    """Where a format keeps things, as expressions over its columns of text."""
+    """Where a format keeps things, as expressions over its columns."""
 
     name: str
-    chrom: pl.Expr
+    chrom_column: int
     start: pl.Expr
     methylated: pl.Expr
     unmethylated: pl.Expr
@@ -43,23 +39,23 @@ class _Layout:
 
 def _cytosine_report(n_columns: int) -> _Layout:
     context = pl.nth(5).str.to_uppercase() if n_columns > 5 else pl.lit("CG")
-    counts = _number(3), _number(4)
+    counts = pl.nth(3), pl.nth(4)
     wanted, sound = context.is_in(["CG", "CPG"]), context.str.len_bytes() > 1
-    return _Layout("cytosine report", pl.nth(0), _number(1) - 1, *counts, wanted, sound)
+    return _Layout("cytosine report", 0, pl.nth(1) - 1, *counts, wanted, sound)
 
 
 def _bed_start() -> pl.Expr:
     # Only one-based files have start = end. Reading a merged one-based row as zero-based
     # gives the G of the same CpG, so either way the site lands on its own CpG.
-    return pl.min_horizontal(_number(1), _number(2) - 1)
+    return pl.min_horizontal(pl.nth(1), pl.nth(2) - 1)
 
 
 def _has_span() -> pl.Expr:
-    return (_number(2) - _number(1)).is_between(0, 2)
+    return (pl.nth(2) - pl.nth(1)).is_between(0, 2)
 
 
 def _coverage_file() -> _Layout:
-    level, methylated, unmethylated = _number(3), _number(4), _number(5)
+    level, methylated, unmethylated = pl.nth(3), pl.nth(4), pl.nth(5)
     total = methylated + unmethylated
     gap = pl.min_horizontal(
         (level * total - 100 * methylated).abs(), (100 * level * total - 100 * methylated).abs()
@@ -67,27 +63,27 @@ def _coverage_file() -> _Layout:
     # MethylDackel rounds the percentage down to a whole number.
     sound = _has_span() & ((total == 0) | (level.is_not_null() & (gap <= 1.01 * total)))
     counts = methylated, unmethylated
-    return _Layout("coverage file", pl.nth(0), _bed_start(), *counts, pl.lit(True), sound)
+    return _Layout("coverage file", 0, _bed_start(), *counts, pl.lit(True), sound)
 
 
 def _bedgraph() -> _Layout:
-    methylated = (_number(3) * NOMINAL_COVERAGE / 100).round()
+    methylated = (pl.nth(3) * NOMINAL_COVERAGE / 100).round()
     counts = methylated, NOMINAL_COVERAGE - methylated
-    return _Layout("bedGraph", pl.nth(0), _bed_start(), *counts, pl.lit(True), _has_span())
+    return _Layout("bedGraph", 0, _bed_start(), *counts, pl.lit(True), _has_span())
 
 
 def _methylkit(names: list[str]) -> _Layout:
     def column(*spellings: str) -> int:
         return next(names.index(name) for name in spellings if name in names)
 
-    coverage = _number(column("coverage"))
+    coverage = pl.nth(column("coverage"))
     if "freqc" in names:
         methylated, unmethylated = (
-            (_number(column(name)) * coverage / 100).round() for name in ("freqc", "freqt")
+            (pl.nth(column(name)) * coverage / 100).round() for name in ("freqc", "freqt")
         )
     else:
-        methylated, unmethylated = _number(column("numcs")), _number(column("numts"))
-    chrom, start = pl.nth(column("chr")), _number(column("base", "start")) - 1
+        methylated, unmethylated = pl.nth(column("numcs")), pl.nth(column("numts"))
+    chrom, start = column("chr"), pl.nth(column("base", "start")) - 1
     always = pl.lit(True)
     return _Layout("methylKit table", chrom, start, methylated, unmethylated, always, always)
 
@@ -117,10 +113,14 @@ def read_counts(path: str | Path) -> pd.DataFrame:
         head = _head(stream)
         if found := _recognise(head, path):
             layout, separator, skipped = found
-            n_columns = len(split_line(head[skipped], separator))
+            kinds = [
+                pl.Float64 if is_number(cell) and place != layout.chrom_column else pl.String
+                for place, cell in enumerate(split_line(head[skipped], separator))
+            ]
+            schema = pl.Schema({str(place): kind for place, kind in enumerate(kinds)})
             counted, line = layout.name != "bedGraph", skipped + 1
             for text in _chunks("".join(head[skipped:]), stream):
-                cells = _cells(text, separator, n_columns)
+                cells = _cells(text, separator, schema)
                 parts.append(_interpret(cells, layout, text, line, path))
                 line += len(cells)
     sites = pl.concat(parts)
@@ -176,7 +176,9 @@ def _recognise(head: list[str], path: str | Path) -> tuple[_Layout, str, int] | 
 
 
 def _layout_of(cells: list[str]) -> _Layout | None:
-    shape = "".join("n" if is_number(cell) else "s" if cell in "+-" else "t" for cell in cells[1:])
+    shape = "".join(
+        "n" if is_number(cell) else "s" if cell in ("+", "-") else "t" for cell in cells[1:]
+    )
     if shape in ("nsnn", "nsnnt", "nsnntt"):
         return _cytosine_report(len(cells))
     return {"nnnnn": _coverage_file(), "nnn": _bedgraph()}.get(shape)
@@ -189,16 +191,23 @@ def _chunks(head: str, stream: TextIO) -> Iterator[str]:
         yield text
 
 
-def _cells(text: str, separator: str, n_columns: int) -> pl.DataFrame:
-    """Split text into columns of text, one row per line."""
-    lines = pl.Series("line", [text.removesuffix("\n").replace('"', "")]).str.split("\n").explode()
+def _cells(text: str, separator: str, schema: pl.Schema) -> pl.DataFrame:
+    """Parse text into one row per line. A cell that should be a number and is not becomes null."""
     if separator == " ":
-        lines = lines.str.strip_chars().str.replace_all(" +", " ")
-    elif " " in text:
-        lines = lines.str.replace_all(" ", "", literal=True)
-    if separator != "," and "," in text:
-        lines = lines.str.replace_all(",", ".", literal=True)
-    return lines.str.split_exact(separator, n_columns - 1).struct.unnest()
+        text = "\n".join(map("\t".join, map(str.split, text.splitlines()))) + "\n"
+        separator = "\t"
+    text = text.replace('"', "").replace(" ", "")
+    if separator != ",":
+        text = text.replace(",", ".")
+    # A full first line keeps a blank one, or a trailing separator, from setting the width.
+    return pl.read_csv(
+        (separator.join(schema) + "\n" + text).encode(),
+        separator=separator,
+        schema=schema,
+        quote_char=None,
+        ignore_errors=True,
+        truncate_ragged_lines=True,
+    )
 
 
 def _interpret(
@@ -209,13 +218,16 @@ def _interpret(
     rows = (
         cells.lazy()
         .select(
-            **{name: getattr(layout, name) for name in (*_SCHEMA, "wanted", "sound")},
-            blank=pl.all_horizontal(pl.all().fill_null("") == ""),
+            chrom=pl.nth(layout.chrom_column),
+            **{name: getattr(layout, name) for name in (*numbers, "wanted", "sound")},
+            blank=pl.all_horizontal(pl.all().is_null()),
         )
         .collect()
     )
-    whole = [pl.col(n).is_between(0, MAX_POSITION) & (pl.col(n) % 1 == 0) for n in numbers]
-    valid = pl.all_horizontal("sound", pl.col("chrom") != "", *whole).fill_null(False)
+    whole = [
+        pl.col(n).is_between(0, MAX_POSITION) & (pl.col(n).floor() == pl.col(n)) for n in numbers
+    ]
+    valid = pl.all_horizontal("sound", pl.col("chrom").is_not_null(), *whole).fill_null(False)
     if len(broken := rows.select(~valid & ~pl.col("blank")).to_series().arg_true()):
         raise InputError(
             f"{path}, line {first_line + broken[0]:,}: {quote(text.splitlines()[broken[0]])} is "

@@ -53,4 +53,5 @@ def _grow(inputs: Inputs, design: Design, share: float, n_trees: int) -> Grown:
         draws = np.random.default_rng(design.seed).multinomial(n_samples, chances, size=n_trees)
     else:
         draws = np.ones((1, n_samples))
-    return grow(X, y, draws, n_tried=max(1, round(share * n_loci)), seed=design.seed)
+    n_tried = max(1, round(share * n_loci))
+    return grow(X, y, draws, n_tried=n_tried, min_split=min(MIN_SPLITS), seed=design.seed)

@@ -14,7 +14,7 @@ from clockbook.reads.clock import LEAF, Forest
 
 @dataclass(frozen=True)
 class Grown:
-    """Fully grown trees, with each node's number of samples and its fall in squared error."""
+    """Trees as they were grown, with each node's number of samples and its fall in squared error."""
 
     forest: Forest
     size: np.ndarray
@@ -42,7 +42,9 @@ class Grown:
         return np.bincount(self.forest.locus[splits], self.gain[splits], minlength=n_loci)
 
 
-def grow(X: np.ndarray, y: np.ndarray, draws: np.ndarray, *, n_tried: int, seed: int) -> Grown:
+def grow(
+    X: np.ndarray, y: np.ndarray, draws: np.ndarray, *, n_tried: int, min_split: int, seed: int
+) -> Grown:
     """Grow one regression tree per row of `draws`.
 
     Parameters
@@ -53,8 +55,10 @@ def grow(X: np.ndarray, y: np.ndarray, draws: np.ndarray, *, n_tried: int, seed:
         Trees by samples: how often the tree's bootstrap drew the sample.
     n_tried
         Loci tried at each split, drawn from those that vary in the node.
+    min_split
+        Nodes of fewer distinct samples are not split.
     seed
-        Seeds those draws.
+        Seeds the draws of loci.
     """
     columns = np.ascontiguousarray(X.T, dtype=float)
     order = np.argsort(columns, axis=1, kind="stable")
@@ -63,7 +67,7 @@ def grow(X: np.ndarray, y: np.ndarray, draws: np.ndarray, *, n_tried: int, seed:
     threshold, age, gain = np.zeros((3, capacity))
     rng = np.random.default_rng(seed)
     nodes = (locus, threshold, child, age, size, gain)
-    n = _grow(columns, order, y.astype(float), draws.astype(float), n_tried, rng, *nodes)
+    n = _grow(columns, order, y.astype(float), draws.astype(float), n_tried, min_split, rng, *nodes)
     return Grown(Forest(locus[:n], threshold[:n], child[:n], age[:n]), size[:n], gain[:n])
 
 
@@ -74,6 +78,7 @@ def _grow(
     y: np.ndarray,
     draws: np.ndarray,
     n_tried: int,
+    min_split: int,
     rng: np.random.Generator,
     locus: np.ndarray,
     threshold: np.ndarray,
@@ -104,7 +109,8 @@ def _grow(
                     youngest, oldest = min(youngest, y[sample]), max(oldest, y[sample])
             age[node] = total / mass
             drawn = tried = 0
-            while youngest < oldest and tried < n_tried and drawn < n_loci:
+            splits = size[node] >= min_split and youngest < oldest
+            while splits and tried < n_tried and drawn < n_loci:
                 pick = drawn + int(rng.random() * (n_loci - drawn))
                 candidate = pool[pick]
                 pool[pick], pool[drawn] = pool[drawn], candidate

@@ -1,0 +1,314 @@
+"""Count files to matrices, shortlists and predictions."""
+
+import logging
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from clockbook.errors import InputError
+from clockbook.readers import counts
+from clockbook.reads import matrices
+from clockbook.reads.clock_file import SavedClock, load_clock, save_clock, write_panel
+from clockbook.reads.cohort import CoverageRule, load_read_cohort
+from clockbook.reads.design import Design
+from clockbook.reads.forest import forest_clock
+from clockbook.reads.lasso import lasso_clock
+from clockbook.reads.measures import Tiling, label, tiling_of
+from clockbook.reads.predict import predict_reads
+from clockbook.reads.regions import Regions, number_clusters
+from clockbook.reads.screen import screen
+from clockbook.reads.spearman import spearman
+from clockbook.reads.tracks import Scoring, Tracks, write_tracks
+from clockbook.study import SequencingSource
+
+N_SAMPLES = 20
+
+
+def draw_sites(age, rng):
+    start = np.tile(np.random.default_rng(0).choice(6000, 150, replace=False), 2)
+    level = np.where(start < 1500, age / 100, 0.5)
+    total = rng.integers(1, 14, len(start))
+    methylated = rng.binomial(total, level)
+    sites = pd.DataFrame({"chrom": np.repeat(["chr2", "chr10"], 150), "start": start})
+    return sites.assign(methylated=methylated, total=total)[rng.random(len(start)) < 0.9]
+
+
+def write_sites(sites, path):
+    position, m, n = sites["start"] + 1, sites["methylated"], sites["total"]
+    rows = pd.concat([sites["chrom"], position, position, 100 * m / n, m, n - m], axis=1)
+    rows.to_csv(path, sep="\t", header=False, index=False)
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    folder, rng = tmp_path_factory.mktemp("counts"), np.random.default_rng(1)
+    sheet = pd.DataFrame({"sample": [f"s{i:02}" for i in range(N_SAMPLES)]})
+    sheet = sheet.assign(age=np.linspace(10, 90, N_SAMPLES), file=sheet["sample"] + ".cov")
+    sites = {row.sample: draw_sites(row.age, rng) for row in sheet.itertuples()}
+    for sample, table in sites.items():
+        write_sites(table, folder / f"{sample}.cov")
+    return folder, sheet, sites
+
+
+def load(folder, sheet, **options):
+    sheet.to_csv(folder / "sheet.csv", index=False)
+    return load_read_cohort(SequencingSource(name="test", samples=folder / "sheet.csv"), **options)
+
+
+def with_sample(data, name, sites):
+    folder, sheet, _ = data
+    write_sites(sites, folder / f"{name}.cov")
+    return pd.concat([sheet, pd.DataFrame([{"sample": name, "age": 50, "file": f"{name}.cov"}])])
+
+
+@pytest.fixture(scope="module")
+def cohort(data):
+    return load(*data[:2])
+
+
+def plain_windows(sites, size, step):
+    everyone = pd.concat(sites, names=["sample"]).reset_index(level=0)
+    columns = {}
+    for chrom, own in everyone.groupby("chrom"):
+        seen = set()
+        for start in range(0, 6000, step):
+            inside = own[own["start"].between(start, start + size - 1)]
+            if len(inside) and (content := frozenset(inside["start"])) not in seen:
+                seen.add(content)
+                sums = inside.groupby("sample")[["methylated", "total"]].sum().query("total >= 10")
+                if len(sums) >= 0.8 * N_SAMPLES:
+                    columns[chrom, start, start + size] = sums["methylated"] / sums["total"]
+    return pd.DataFrame(columns).sort_index()
+
+
+@pytest.mark.parametrize(("size", "step"), [(250, 250), (100, 40)])
+def test_windows_equal_a_plain_calculation_at_any_block_size(data, cohort, monkeypatch, size, step):
+    expected = plain_windows(data[2], size, step)
+    assert expected.isna().any().any()
+    for block_values in (2**22, 500):
+        monkeypatch.setattr(matrices, "BLOCK_VALUES", block_values)
+        found = cohort.matrix(f"window_{size}_{step}")
+        assert list(found.columns) == list(expected.columns)
+        np.testing.assert_allclose(found, expected, rtol=1e-6)
+
+
+def test_window_sums_survive_wrapping_around():
+    deep = np.array([np.arange(6) * 100, [10**9] * 6, [2 * 10**9] * 6], dtype=np.uint32)
+    sums = matrices.RunningCounts.join([deep])
+    assert sums.means(np.array([0, 400]), np.array([100, 600]), 10).tolist() == [[0.5, 0.5]]
+
+
+def test_scores_join_by_locus_and_a_gap_is_not_zero(tmp_path):
+    def sample(name, rows):
+        (tmp_path / name).mkdir()
+        table = pd.DataFrame(rows, columns=["chrom", "start", "end", "value"])
+        write_tracks(tmp_path / name, {"pm": table})
+        return Tracks.open(tmp_path / name)
+
+    samples = [
+        sample("a", [("chr1", 50, 70, 0.5), ("chr1", 10, 30, 0.0), ("chr1", 10, 40, 0.75)]),
+        sample("b", [("1", 10, 30, 0.25), ("1", 90, 99, 1.0)]),
+        sample("c", [("chr1", 50, 70, 1.0), ("chr2", 10, 30, 0.5)]),
+    ]
+    (block,) = matrices.blocks(samples, ["pm"], min_coverage=10, min_share=0.6)
+    assert block.loci().to_numpy().tolist() == [["pm", "chr1", 10, 30], ["pm", "chr1", 50, 70]]
+    np.testing.assert_array_equal(block.values, [[0, 0.5], [0.25, np.nan], [np.nan, 1]])
+    looked_up = [matrices.values_at(one, block.loci(), min_coverage=10) for one in samples]
+    np.testing.assert_array_equal(looked_up, block.values)
+
+
+def test_one_added_sample_costs_one_sample(data, cohort, monkeypatch):
+    read = []
+    original = counts.read_counts
+    monkeypatch.setattr(counts, "read_counts", lambda p: read.append(p.name) or original(p))
+    sheet = with_sample(data, "new", draw_sites(50, np.random.default_rng(5)))
+    assert len(load(data[0], sheet).samples) == N_SAMPLES + 1
+    assert read == ["new.cov"]
+
+
+def test_the_order_of_the_sheet_changes_nothing(data, cohort):
+    assert load(data[0], data[1][::-1]).fingerprint == cohort.fingerprint
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [lambda s: s.head(40), lambda s: s.head(0), lambda s: s.assign(start=s["start"] + 10**6)],
+    ids=["thin", "empty", "another build"],
+)
+def test_a_sample_without_the_cohorts_loci_is_left_out(data, spoil):
+    found = load(data[0], with_sample(data, "bad", spoil(data[2]["s00"])))
+    assert list(found.left_out.index) == ["bad"]
+    assert len(found.samples) == len(found.tracks) == N_SAMPLES
+
+
+def test_mixed_chromosome_names_are_matched_and_reported(data):
+    bare = data[2]["s00"].assign(chrom=lambda s: s["chrom"].str[3:])
+    found = load(data[0], with_sample(data, "bare", bare))
+    matrix = found.matrix("window_250")
+    np.testing.assert_array_equal(matrix.loc["bare"], matrix.loc["s00"])
+    assert set(matrix.columns.unique("chrom")) == {"chr2", "chr10"}
+    assert any("chr1" in note and "'bare'" in note for note in found.notes)
+
+
+def test_copies_of_one_file_share_a_fold(data):
+    found = load(data[0], with_sample(data, "copy", data[2]["s03"]))
+    fold = pd.Series(Design.deal(found.samples).fold, index=found.samples.index)
+    assert fold["copy"] == fold["s03"]
+    assert any("identical" in note for note in found.notes)
+
+
+def test_the_sheets_age_unit_is_carried(data):
+    assert load(data[0], data[1].rename(columns={"age": "Age (weeks)"})).unit == "weeks"
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda s: s.drop(columns="file"), "no 'file' column"),
+        (lambda s: s.replace("s01.cov", "gone.cov"), "'gone.cov'"),
+        (lambda s: s.replace("s01.cov", ""), "no file for 's01'"),
+        (lambda s: s.replace("s01.cov", "./s02.cov"), "more than one sample"),
+    ],
+)
+def test_bad_sheets_are_refused(data, spoil, message):
+    with pytest.raises(InputError, match=message):
+        load(data[0], spoil(data[1]))
+
+
+def test_the_streamed_screen_keeps_what_the_whole_matrix_would(cohort, monkeypatch):
+    matrix, design = cohort.matrix("window_100_20"), Design.deal(cohort.samples)
+    monkeypatch.setattr(matrices, "BLOCK_VALUES", 500)
+    found = screen(cohort, ["window_100_20"], design, min_rho=0.3, max_loci=25)["window_100_20"]
+    for loci in found:
+        for name in design.training_sets:
+            rows = design.training(name)
+            rho = np.abs(spearman(matrix.to_numpy()[rows], loci.design.age[rows])[0])
+            best = [i for i in np.argsort(-rho, kind="stable")[:25] if rho[i] >= 0.3]
+            np.testing.assert_array_equal(loci.values[:, loci.chosen(name)], matrix.iloc[:, best])
+    assert found.n_loci == matrix.shape[1]
+
+
+def test_a_screen_within_another_keeps_to_each_sets_own_regions(cohort):
+    design = Design.deal(cohort.samples)
+    wide = screen(cohort, ["window_500"], design, min_rho=0.3, max_loci=2)["window_500"]
+    found = screen(cohort, ["window_100"], design, min_rho=0, max_loci=99, within=tuple(wide))
+    for name in design.training_sets:
+        inner, outer = (s.loci.iloc[s.chosen(name)] for s in (found["window_100"].real, wide.real))
+        assert len(inner)
+        assert Regions(outer).overlap(inner).all()
+
+
+def test_regions_and_clusters():
+    loci = pd.DataFrame({"chrom": list("aaab"), "start": [0, 10, 500, 0], "end": [100, 20, 502, 2]})
+    probes = pd.DataFrame(
+        {"chrom": list("aaac"), "start": [99, 100, 490, 0], "end": [101, 102, 500, 9]}
+    )
+    assert list(Regions(loci).overlap(probes)) == [True, False, False, False]
+    assert list(number_clusters(loci, gap_bp=399)) == [1, 1, 2, 3]
+    assert list(number_clusters(loci, gap_bp=400)) == [1, 1, 1, 2]
+
+
+def test_measures():
+    assert tiling_of("window_100_20") == Tiling(100, 20)
+    assert tiling_of("window_20_100") is tiling_of("pdr") is None
+    assert [label("window_9000"), label("qfdrp")] == ["9,000 bp", "qFDRP"]
+
+
+@pytest.fixture(scope="module")
+def clocks(data, cohort):
+    design = Design.deal(cohort.samples)
+    loci = screen(cohort, ["window_100_20"], design, min_rho=0.3, max_loci=40)["window_100_20"].real
+    trained = {"linear": lasso_clock(loci).clock, "forest": forest_clock(loci, n_trees=5).clock}
+    for name, clock in trained.items():
+        saved = SavedClock(name, clock, "weeks", CoverageRule.min_coverage, Scoring(), {})
+        save_clock(saved, data[0] / f"{name}.csv")
+    return trained
+
+
+def test_saved_clocks_predict_what_the_trained_ones_do(data, cohort, clocks):
+    folder, sheet, _ = data
+    sheet.drop(columns="age").to_csv(folder / "new.csv", index=False)
+    found = predict_reads(folder / "new.csv", [folder / f"{name}.csv" for name in clocks])
+    matrix = cohort.matrix("window_100_20")
+    for name, clock in clocks.items():
+        values = matrix[pd.MultiIndex.from_frame(clock.loci[["chrom", "start", "end"]])]
+        scored = found[name].notna()
+        assert scored.mean() > 0.9
+        np.testing.assert_allclose(found[name][scored], clock.predict(values[scored].to_numpy()))
+    alone = predict_reads(folder / "s04.cov", folder / "linear.csv")
+    assert alone.at["s04", "linear"] == pytest.approx(found.at["s04", "linear"])
+
+
+def test_a_sample_that_lacks_the_clock_gets_no_age(data, clocks, caplog):
+    folder = data[0]
+    sheet = with_sample(data, "far", data[2]["s00"].assign(chrom="chr3"))
+    sheet.to_csv(folder / "new.csv", index=False)
+    with caplog.at_level(logging.WARNING):
+        ages = predict_reads(folder / "new.csv", folder / "linear.csv")["linear"]
+    assert np.isnan(ages["far"])
+    assert "'far'" in caplog.text and "weeks" in caplog.text
+    with pytest.raises(InputError, match="genome build"):
+        predict_reads(folder / "far.cov", folder / "linear.csv")
+
+
+def test_a_heterogeneity_clock_refuses_counts(data, clocks, tmp_path):
+    saved = load_clock(data[0] / "forest.csv")
+    on_pdr = replace(saved.clock, loci=saved.clock.loci.assign(measure="pdr"))
+    save_clock(replace(saved, clock=on_pdr), tmp_path / "pdr.csv")
+    with pytest.raises(InputError, match="needs reads"):
+        predict_reads(data[0] / "s00.cov", tmp_path / "pdr.csv")
+
+
+FIRST_FORMAT = """# format: clockbook clock 1
+# kind: read_forest
+# name: stump
+# unit: months
+# min_coverage: 10
+# min_depth: 10
+# ignore_start: 0
+# ignore_end: 0
+# unbiased: 1
+# n_loci: 1
+# n_rows: 4
+measure,chrom,start,end,mean,low,high,importance,locus,threshold,child,age
+window_100,chr1,0,100,0.4,0,1,1,,,,
+,,,,,,,,0,0.5,1,15
+,,,,,,,,-1,0,-1,10
+,,,,,,,,-1,0,-1,20
+"""
+
+
+def test_the_first_format_stays_readable(tmp_path):
+    (tmp_path / "clock.csv").write_text(FIRST_FORMAT)
+    clock = load_clock(tmp_path / "clock.csv").clock
+    assert list(clock.predict(np.array([[0.5], [0.6], [np.nan]]))) == [10, 20, 10]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        (",,,,,,,,-1,0,-1,20\n", "", "3 of its 4 rows"),
+        ("0,0.5,1,15", "0,0.5,0,15", "do not form trees"),
+        ("0,0.5,1,15", "7,0.5,1,15", "do not form trees"),
+        ("0.4,0,1", ",0,1", "empty cell"),
+        ("window_100", "entropy", "does not know"),
+        ("# unit: months\n", "", "lacks 'unit'"),
+        ("read_forest", "array", "not a clock for sequencing"),
+    ],
+)
+def test_a_damaged_clock_is_refused(tmp_path, old, new, message):
+    (tmp_path / "clock.csv").write_text(FIRST_FORMAT.replace(old, new))
+    with pytest.raises(InputError, match=message):
+        load_clock(tmp_path / "clock.csv")
+
+
+def test_a_bed_panel_holds_the_whole_clock(clocks, tmp_path):
+    clock = clocks["linear"]
+    write_panel(clock, pd.Series(index=clock.loci.index, dtype=str), tmp_path / "panel.bed")
+    formula, *_ = (tmp_path / "panel.bed").read_text().splitlines()
+    panel = pd.read_table(tmp_path / "panel.bed", skiprows=1)
+    assert list(panel)[:7] == ["#chrom", "start", "end", "name", "score", "strand", "weight"]
+    at_means = float(formula.split()[3]) + panel["weight"] @ panel["mean"]
+    assert at_means == pytest.approx(50)  # the cohort's mean age
