@@ -14,7 +14,7 @@ from clockbook.reads.clock import LEAF, Forest
 
 @dataclass(frozen=True)
 class Grown:
-    """Trees as they were grown, with each node's number of samples and its fall in squared error."""
+    """Unpruned trees, with each node's number of samples and its fall in squared error."""
 
     forest: Forest
     size: np.ndarray
