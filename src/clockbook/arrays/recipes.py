@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Literal, Protocol, Self
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,16 @@ MAX_CANDIDATES = 20_000  # Their cross-products take 3.2 GB.
 MIN_TRAIN, MIN_VALIDATION = 20, 8
 MIN_COVERAGE = 0.8
 """A candidate must have a value in this share of the samples of every source."""
+
+
+class Weighted(Protocol):
+    """Any linear model with one weight for each candidate."""
+
+    @property
+    def coef(self) -> np.ndarray: ...
+
+    @property
+    def intercept(self) -> float: ...
 
 
 @dataclass(frozen=True)
@@ -116,17 +126,17 @@ class Trainer:
 
     def clock(
         self,
-        path: Path,
+        model: Weighted,
         name: str,
         *,
         label: str = "",
         provenance: Mapping[str, str] | None = None,
     ) -> LinearClock:
-        """Turn the best model of a search into a clock on raw betas."""
+        """Turn a model of the candidates, such as a search's best, into a clock on raw betas."""
         return LinearClock(
             name,
-            weights=pd.Series(path.coef, self.cpgs)[path.coef != 0],
-            intercept=path.intercept,
+            weights=pd.Series(model.coef, self.cpgs)[model.coef != 0],
+            intercept=model.intercept,
             means=self.means,
             label=label,
             provenance=provenance or {},

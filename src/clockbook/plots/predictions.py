@@ -55,7 +55,7 @@ def plot_predictions(
     ax.set(xlabel=f"Age ({unit})", ylabel=f"Predicted age ({unit})", title=title or "")
 
     scored = points[~points["case"]] if mixed else points
-    note = _note(accuracy(scored["predicted"], scored["age"]), agreement)
+    note = _note(accuracy(scored["predicted"], scored["age"]), agreement, with_n=not mixed)
     ax.text(0.04, 0.98, note, transform=ax.transAxes, va="top", fontsize=7.5)
     if mixed:
         for height, flag, name, colour in (
@@ -75,11 +75,11 @@ def _square_limits(ax: Axes, values: np.ndarray) -> None:
         axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
 
 
-def _note(found: Accuracy, agreement: str) -> str:
+def _note(found: Accuracy, agreement: str, *, with_n: bool) -> str:
     name, value = {"r": ("r", found.r), "r2": ("R²", found.r2)}[agreement]
     lines = [
         f"{name} = {value:z.2f}".replace("-", "−") if np.isfinite(value) else "",
         f"MAE = {found.mae:.1f}" if found.n else "",
-        f"n = {found.n:,}",
+        f"n = {found.n:,}" if with_n else "",
     ]
     return "\n".join(filter(None, lines))
