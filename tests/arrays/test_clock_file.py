@@ -67,7 +67,7 @@ def test_text_in_the_header_stays_text(tmp_path, text):
 @pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
 @pytest.mark.parametrize("separator", ",;\t")
 def test_a_clock_survives_a_spreadsheet(tmp_path, write, separator, quoting):
-    rows = [(row + ["", ""])[:3] for row in csv.reader(FORMAT_1.splitlines())]
+    rows = [[*row, "", ""][:3] for row in csv.reader(FORMAT_1.splitlines())]
     with (tmp_path / "again.csv").open("w", encoding="utf-16", newline="") as file:
         csv.writer(file, delimiter=separator, quoting=quoting).writerows(rows)
     again, clock = load_clock(tmp_path / "again.csv"), load_clock(write(FORMAT_1))
@@ -80,7 +80,7 @@ def test_a_clock_survives_a_spreadsheet(tmp_path, write, separator, quoting):
         "cpg,weight\nintercept,3\ncg00000029,1.5\ncg00000108,-2\n",
         '"","s0"\n"(Intercept)",3\n"cg00000029",1.5\n"cg00000108",-2\n',
         '"s1"\n"(Intercept)" 3\n"cg00000029" 1.5\n"cg00000108" -2\n',
-        "Table S1\n\nCpGmarker;Chr;CoefficientTraining\nCG00000029;1;1,5\ncg00000108;2;-2\nINTERCEPT;;3\n",
+        "Table S1\n\nCpG;Chr;Coefficient\nCG00000029;1;1,5\ncg00000108;2;-2\nINTERCEPT;;3\n",
         "cg00000029,1.5\ncg00000108,-2\nintercept,3\n",
         ",site,b\n0,const,3\n1,cg00000029,1.5\n2,cg00000108,-2\n",
         "# intercept: 3\nprobe,coef\ncg00000029_TC21,1\ncg00000029_TC22,0.5\ncg00000108_BC11,-2\n",
@@ -92,6 +92,14 @@ def test_weight_tables_as_people_write_them(write, text):
     assert (clock.name, clock.intercept) == ("weights", 3)
     assert clock.weights.to_dict() == {"cg00000029": 1.5, "cg00000108": -2}
     assert clock.means.to_dict() == blood_medians()[clock.cpgs].to_dict()
+
+
+@pytest.mark.parametrize(
+    ("start", "unit"),
+    [("", "arbitrary units"), ("# unit: years\n", "years"), ("# transform: horvath\n", "years")],
+)
+def test_a_table_is_taken_for_an_age_clock_only_if_blood_gets_an_age(write, start, unit):
+    assert load_clock(write(f"{start}cpg,weight\nintercept,0.2\ncg00000029,1\n")).unit == unit
 
 
 def test_a_table_without_an_intercept_says_so(write, caplog):

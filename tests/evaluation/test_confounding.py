@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from statsmodels.formula.api import ols
 
 from clockbook.evaluation.confounding import confounding
@@ -18,13 +19,20 @@ def samples():
     return pd.DataFrame({"cohort": cohort, "case": case, "age": age, "batch": batch})
 
 
-@pytest.mark.parametrize("factor", ["age", "batch"])
-def test_each_test_is_the_f_test_of_adding_the_factor_to_cohort(samples, factor):
+@pytest.mark.parametrize(("factor", "terms"), [("age", "cohort + age"), ("batch", "batch")])
+def test_the_share_explained_is_the_partial_adjusted_r2(samples, factor, terms):
     data = samples.astype({"case": float})
-    # Batches lie within cohorts, so they already span them.
-    larger = ols("case ~ cohort + age" if factor == "age" else "case ~ batch", data).fit()
-    expected = larger.compare_f_test(ols("case ~ cohort", data).fit())[1]
-    assert confounding(samples).set_index("factor")["p"][factor] == pytest.approx(expected)
+    data["case"] += data["age"] > 70
+    data["case"] = data["case"].clip(upper=1) * (data["batch"] != "a0")
+    left = ols(f"case ~ {terms}", data).fit().mse_resid / ols("case ~ cohort", data).fit().mse_resid
+    found = confounding(data.astype({"case": bool})).set_index("factor")["explained"][factor]
+    assert 0 < found == pytest.approx(1 - left, abs=5e-4)
+
+
+def test_p_is_the_n_minus_1_chi_squared_test(samples):
+    pearson = stats.chi2_contingency(pd.crosstab(samples["batch"], samples["case"]))
+    found = confounding(samples.assign(cohort="one")).set_index("factor")["p"]["batch"]
+    assert np.log(found) == pytest.approx(stats.chi2.logsf(pearson.statistic * 199 / 200, 7))
 
 
 def test_age_is_not_blamed_for_what_cohort_explains(samples):

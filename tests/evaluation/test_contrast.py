@@ -42,7 +42,7 @@ def test_too_few_patients_give_no_effect_and_no_error(case):
 
 
 def test_labels_follow_sawilowsky():
-    sizes = [0.005, -0.19, 0.2, 0.5, -0.8, 1.2, 2]
+    sizes = [0.004, -0.19, 0.2, 0.5, -0.796, 1.2, 2]
     names = ["negligible", "very small", "small", "medium", "large", "very large", "huge"]
     assert list(map(size_label, sizes)) == names
 

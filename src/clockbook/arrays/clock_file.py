@@ -1,5 +1,6 @@
 """Array clocks as files: clockbook's own, and tables of weights from anywhere."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
@@ -11,6 +12,7 @@ from clockbook.errors import InputError, suggest
 from clockbook.readers.clock_file import write_clock_file
 from clockbook.readers.weights import KIND, read_weights
 
+_AGES = (5, 120)
 _CHOICES = {"transform": get_args(Transform), "normalisation": get_args(Normalisation)}
 _SETTINGS = ("name", "label", "unit", *_CHOICES)
 
@@ -35,6 +37,7 @@ def load_clock(path: str | Path) -> LinearClock:
     """Read a clock that `save_clock` wrote, or any table of probes and their weights.
 
     A clock without a name takes its file's. A probe without a mean takes the blood median.
+    A clock without a unit is in years, unless what it gives typical blood cannot be an age.
     """
     table = read_weights(path)
     provenance = dict(table.header)
@@ -50,13 +53,18 @@ def load_clock(path: str | Path) -> LinearClock:
     means = table.means
     if means.isna().any():
         means = means.fillna(blood_medians().reindex(means.index))
-    return LinearClock(
+    clock = LinearClock(
         weights=table.weights,
         intercept=table.intercept,
         means=means,
         provenance=provenance,
         **settings,
     )
+    # Subtracting age from a risk score, or from a log age, would make nonsense of an audit.
+    typical = clock.apply(means.to_numpy())
+    if "unit" not in settings and (typical < _AGES[0] or typical > _AGES[1]):
+        return replace(clock, unit="arbitrary units")
+    return clock
 
 
 def _check_in_background(cpgs: pd.Index, path: str | Path) -> None:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated
 
+import numpy as np
 import pandas as pd
 from pydantic import Field
 
@@ -20,7 +21,9 @@ from clockbook.evaluation.confounding import confounding
 from clockbook.study import Study
 
 SHARES = (0.01, 0.02, 0.05, 0.1, MAX_MISSING_WEIGHT, 0.2, 0.3, 0.5)
+NEARLY_ALL = 0.05  # The most weight that a control may lack before any is dropped.
 MIN_SAMPLES_FOR_FILLING = 10
+MIN_CPGS_FOR_FILLING = 50  # Fewer cannot be divided into the shares above.
 CELL_NAMES = {
     "gran": "granulocyte",
     "cd4t": "CD4 T-cell",
@@ -129,10 +132,13 @@ def _filling(audit: Cohort, scores: dict[str, Score], *, n_draws: int, seed: int
     tables = []
     for name, score in scores.items():
         clock = score.clock
-        complete = score.values.notna() & (score.missing_weight <= SHARES[2])
-        complete &= ~audit.samples["case"]
+        complete = (score.missing_weight <= NEARLY_ALL) & ~audit.samples["case"]
         plain = clock.predicts_age and clock.normalisation == "none" and clock.means.notna().all()
-        if plain and clock.weights.any() and complete.sum() >= MIN_SAMPLES_FOR_FILLING:
+        if (
+            plain
+            and np.count_nonzero(clock.weights) >= MIN_CPGS_FOR_FILLING
+            and complete.sum() >= MIN_SAMPLES_FOR_FILLING
+        ):
             controls = audit.subset(complete)
             betas = controls.betas(clock.cpgs)
             errors = filling_error(clock, betas, SHARES, n_draws=n_draws, seed=seed)
@@ -152,7 +158,7 @@ def answer(found: Cohorts) -> list[str]:
     partly = (clocks["n_unscored"] > 0) & ~nobody
     sentences = [
         f"The audit covers {count(len(audited) - n_case, 'control')} and "
-        f"{count(n_case, 'patient')}, and {(~nobody).sum() or 'none'} of the {len(clocks)} clocks "
+        f"{count(n_case, 'patient') if n_case else 'no patients'}, and {(~nobody).sum() or 'none'} of the {len(clocks)} clocks "
         f"can be scored{' in at least some of them' if partly.any() else ''}.",
         f"They are aged {span(audited['age'], 0)} and come from "
         f"{count(audited['cohort'].nunique(), 'cohort')}.",

@@ -97,20 +97,19 @@ def analyse(study: Study, parameters: Parameters) -> Selection:
 
 def answer(found: Selection) -> list[str]:
     """Say how importance goes with each measure, and how much weight is misaligned."""
+    typical = found.correlations.groupby(["measure", "importance"], sort=False)["rho"].median()
+    opening = "In a typical clock" if len(found.clocks) > 1 else f"In {found.clocks['label'][0]}"
     sentences: list[str] = []
-    for measure, rows in found.correlations.groupby("measure", sort=False):
-        subject, rho = SUBJECTS[str(measure)], span(rows["rho"])
+    for measure, rho in typical.groupby("measure", sort=False):
+        link = f"{_strength(rho)} related to {SUBJECTS[str(measure)]}"
+        evidence = listing(f"{number(value)} by {NAMES[key[1]]}" for key, value in rho.items())
         if sentences:
-            sentences.append(f"It is {_strength(rows['rho'])} related to {subject} (ρ = {rho}).")
-            continue
-        median = rows["rho"].agg(["median"])
-        inversely = " and inversely" if median.item() <= -BOUNDS[0] else ""
-        sentences += [
-            f"In a typical clock, a CpG's importance is {_strength(median)}{inversely} related to "
-            f"{subject}.",
-            f"Over {count(rows['clock'].nunique(), 'clock')} and two measures of importance, "
-            f"Spearman's ρ is {rho}, with a median of {number(median.item())}.",
-        ]
+            sentences.append(f"It is {link} (ρ = {span(rho)}).")
+        else:
+            sentences += [
+                f"{opening}, a CpG's importance is {link}.",
+                f"The {'median ' * (len(found.clocks) > 1)}rank correlation ρ is {evidence}.",
+            ]
     share = span(100 * found.clocks["misaligned_weight"], 0)
     sentences.append(
         f"CpGs that pull against their own age trend carry {share}% of a clock's weight."
@@ -122,7 +121,8 @@ def _strength(rho: pd.Series) -> str:
     """Put the weakest and the strongest correlation in words."""
     words = np.array(["weakly", "moderately", "strongly"])
     ends = np.searchsorted(BOUNDS, [rho.abs().min(), rho.abs().max()], "right")
-    return " to ".join(words[np.unique(ends)]) if ends.any() else "weakly at best"
+    inversely = ", and inversely," if rho.max() <= -BOUNDS[0] else ""
+    return " to ".join(words[np.unique(ends)]) + inversely if ends.any() else "only weakly"
 
 
 def describe_scope(found: Selection) -> list[str]:
@@ -139,14 +139,14 @@ def describe_scope(found: Selection) -> list[str]:
 
 
 def describe_signs(found: Selection) -> list[str]:
-    """Count the clocks whose important CpGs clearly follow age more, or less, than the rest."""
+    """Name the clocks whose important CpGs clearly follow age more, or less, than the rest."""
     sentences = []
     with_age = found.correlations[found.correlations["measure"] == "r2"]
     for importance, rows in with_age.groupby("importance"):
-        above, below = rows["label"][rows["low"] > 0], rows["label"][rows["high"] < 0]
-        sentences.append(
-            f"By {NAMES[str(importance)]}, the correlation with age R² is positive in "
-            f"{(rows['rho'] > 0).sum()} of {count(len(rows), 'clock')}; its interval lies above "
-            f"zero for {listing(above)}, and below zero for {listing(below)}."
-        )
+        sides = {"positive": rows["low"] > 0, "negative": rows["high"] < 0}
+        clear = [
+            f"{side} for {listing(rows['label'][on])}" for side, on in sides.items() if on.any()
+        ]
+        verdict = f"clearly {', and '.join(clear)}" if clear else "not clearly above or below zero"
+        sentences.append(f"By {NAMES[str(importance)]}, the correlation with age R² is {verdict}.")
     return sentences

@@ -140,7 +140,7 @@ def answer(found: Residuals) -> list[str]:
     rows = found.compared
     if rows.empty:
         return [
-            "Too few patients have a score to compare them with controls.",
+            "The study has too few scored patients to ask whether a clock detects disease.",
             describe_range(found),
         ]
     tested = rows.dropna(subset="adjusted_p")
@@ -153,18 +153,29 @@ def answer(found: Residuals) -> list[str]:
         ]
     hits = tested[tested["adjusted_fdr"] < found.fdr]
     top = (hits if len(hits) else tested).sort_values("adjusted_d", key=abs).iloc[-1]
-    verb, size = "tell" if len(hits) > 1 else "tells", size_label(top["adjusted_d"])
     return [
         f"Once {'age and cohort are' if len(found.cohorts) else 'age is'} allowed for, "
-        f"{len(hits) or 'none'} of {count(len(tested), 'clock')} {verb} patients from controls"
-        f"{f', and the largest effect is {size}' if len(hits) else ''}.",
-        f"{'That is' if len(hits) else 'The largest estimate is'} on {top['label']}: "
-        f"d = {_with_interval(top)}.",
+        f"{_verdict(tested, hits, size_label(top['adjusted_d']))}.",
+        f"{'That' if len(hits) else 'The largest estimate'} is on {top['label']}: "
+        f"d = {_with_interval(top)}."
+        if len(tested) > 1
+        else f"Its d is {_with_interval(top)}.",
         _directions(hits),
         _strongest_disease(found),
         f"The false discovery rate is held at {100 * found.fdr:g}%, and the study has 80% power "
         f"for an unadjusted d of {span(rows['detectable_d'])}.",
     ]
+
+
+def _verdict(tested: pd.DataFrame, hits: pd.DataFrame, size: str) -> str:
+    who = f"{len(hits) or 'none'} of {len(tested)} clocks"
+    if len(tested) == 1:
+        who = tested["label"].item()
+    if hits.empty:
+        amount = "no" if len(tested) == 1 else "a"
+        return f"{who} shows {amount} clear difference between patients and controls"
+    verb, which = ("show", "the largest") if len(hits) > 1 else ("shows", "it")
+    return f"{who} {verb} a difference between patients and controls, and {which} is {size}"
 
 
 def _with_interval(row: pd.Series) -> str:
@@ -220,8 +231,9 @@ def describe_overlap(found: Residuals) -> str:
     if rows.empty:
         return ""
     return (
-        f"Depending on the clock, {span(100 * rows['patients_outside'], 0)}% of patients fall "
-        f"outside that range, beside {span(100 * rows['controls_outside'], 0)}% of controls."
+        f"Outside that range fall {span(100 * rows['patients_outside'], 0)}% of patients and "
+        f"{span(100 * rows['controls_outside'], 0)}% of controls"
+        f"{', depending on the clock' if len(rows) > 1 else ''}."
     )
 
 
@@ -242,7 +254,7 @@ def describe_cohorts(found: Residuals) -> list[str]:
         return []
     sentences = []
     means = found.cohorts[found.cohorts["predicts_age"]].dropna(subset="control_mean")
-    if len(means):
+    if means["cohort"].nunique() > 1:
         by_clock = means.groupby("label")["control_mean"]
         label = (by_clock.max() - by_clock.min()).idxmax()
         sentences.append(
@@ -252,7 +264,8 @@ def describe_cohorts(found: Residuals) -> list[str]:
     if len(rows := found.compared.dropna(subset="adjusted_d")):
         moved = rows.loc[(rows["adjusted_d"] - rows["cohens_d"]).abs().idxmax()]
         sentences.append(
-            f"Adjustment changes {moved['label']} most, from d = {number(moved['cohens_d'])} to "
+            f"The largest change from adjusting is on {moved['label']}, from d = "
+            f"{number(moved['cohens_d'])} to "
             f"{number(moved['adjusted_d'])}."
         )
     tested = found.compared.dropna(subset="cohorts_differ_p")

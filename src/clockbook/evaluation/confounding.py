@@ -20,7 +20,7 @@ def confounding(samples: pd.DataFrame) -> pd.DataFrame:
     -------
     A row for each factor that varies, over the ``n`` samples that have it. ``explained`` is the
     share of the variance in patient status that it explains, adjusted for degrees of freedom and
-    never below zero, and ``p`` is its F-test and ``fdr`` that test's q-value.
+    never below zero, and ``p`` is from its score (χ²) test and ``fdr`` that test's q-value.
     Every factor but cohort is judged within cohorts.
     Numbers also get ``cohens_d``; categories get ``n_levels``, and ``n_one_sided``: how many
     levels hold only patients or only controls.
@@ -47,7 +47,7 @@ def confounding(samples: pd.DataFrame) -> pd.DataFrame:
 
 
 def _explained(case: pd.Series, factor: pd.Series, within: pd.Series) -> dict[str, float]:
-    from scipy.special import fdtrc
+    from scipy.special import chdtrc
 
     numeric = pd.api.types.is_numeric_dtype(factor)
     terms = factor.to_frame() if numeric else pd.get_dummies(factor)
@@ -59,8 +59,9 @@ def _explained(case: pd.Series, factor: pd.Series, within: pd.Series) -> dict[st
     if not before or not 0 < rank < df:
         return {}
     left = (after / (df - rank)) / (before / df)
-    f = (before - after) / rank / max(after / (df - rank), 1e-300)
-    return {"explained": max(1 - left, 0.0), "p": fdtrc(rank, df - rank, max(f, 0.0))}
+    # An F-test would take one patient alone on a slide for overwhelming evidence.
+    p = chdtrc(rank, max(df * (1 - after / before), 0.0))
+    return {"explained": max(1 - left, 0.0), "p": p}
 
 
 def _centred(values: pd.Series | pd.DataFrame, within: pd.Series) -> pd.Series | pd.DataFrame:

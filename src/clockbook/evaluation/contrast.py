@@ -80,8 +80,8 @@ def contrast(values: ArrayLike, case: ArrayLike) -> Contrast:
 
 
 def size_label(d: float) -> str:
-    """Name the size of an effect by Sawilowsky's rule of thumb; empty for NaN."""
-    return next((label for floor, label in _LABELS if abs(d) >= floor), "")
+    """Name the size of an effect by Sawilowsky's rule of thumb, as printed to two decimals."""
+    return next((label for floor, label in _LABELS if round(abs(d), 2) >= floor), "")
 
 
 def detectable_d(n_control: int, n_case: int, *, alpha: float = 0.05, power: float = 0.8) -> float:

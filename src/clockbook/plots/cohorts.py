@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from clockbook.plots.panels import label_panels, panel_grid, shared_legend
+from clockbook.plots.panels import label_panels, panel_grid, shared_legend, wrapped
 from clockbook.plots.style import BLACK, BLUE, CASE, CONTROL, MUTED, log_axis, subplots
 
 MOST_GROUPS = 40
@@ -19,10 +19,12 @@ def plot_ages(samples: pd.DataFrame) -> Figure:
     for row, ((_, case, _), members) in enumerate(shown):
         age = members["age"]
         y = row + jitter.uniform(-0.28, 0.28, len(age))
-        ax.scatter(age, y, s=5, lw=0, alpha=0.5, color=CASE if case else CONTROL)
+        ax.scatter(age, y, s=7, lw=0, alpha=0.6, color=CASE if case else CONTROL)
         ax.plot(age.quantile([0.25, 0.75]), [row, row], color=BLACK, lw=1.6)
         ax.plot(age.median(), row, "o", color="white", mec=BLACK)
-    labels = [f"{cohort}, {group} (n = {len(m):,})" for (cohort, _, group), m in shown]
+    labels = [
+        f"{wrapped(f'{cohort}, {group}', 40)} (n = {len(m):,})" for (cohort, _, group), m in shown
+    ]
     ax.set_yticks(range(len(shown)), labels)
     ax.set(xlabel="Age (years)", ylim=(len(shown) - 0.4, -0.6))
     if len(shown) < len(groups):
@@ -43,7 +45,7 @@ def plot_filling_error(errors: pd.DataFrame, *, limit: float) -> Figure:
         ax.axvline(100 * limit, color=MUTED, ls=":", label="Limit")
         log_axis(ax, "x")
         log_axis(ax, "y")
-        ax.set(title=f"{first['label']} (n = {first['n']:,})", xticks=[1, 5, 15, 50])
+        ax.set(title=f"{wrapped(first['label'])}\nn = {first['n']:,}", xticks=[1, 5, 15, 50])
         ax.minorticks_off()
     label_panels(figure, "Weight dropped (%)", "Mean change in age (years)")
     shared_legend(figure)

@@ -4,7 +4,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from clockbook.plots.panels import shared_legend
+from clockbook.plots.panels import shared_legend, wrapped
 from clockbook.plots.style import BLACK, BLUE, CASE, GREEN, MUTED, subplots
 
 MEASURES = {"r2": "Age trend (R²)", "noise_r2": "Noise (R²)", "log_p": "Disease (−log₁₀ p)"}
@@ -26,7 +26,7 @@ def plot_importance(cpgs: pd.DataFrame, importance: str) -> Figure:
         for ax, measure in zip(row, measures, strict=True):
             _scatter(ax, table[importance], table[measure], colour)
             ax.set_xticks([0, 0.5, 1] if row[0] is axes[-1, 0] else [])
-        row[0].set_ylabel(f"{table['label'].iloc[0]}\n{len(table):,} CpGs")
+        row[0].set_ylabel(f"{wrapped(table['label'].iloc[0], 14)}\n{len(table):,} CpGs")
     for ax, measure in zip(axes[0], measures, strict=True):
         ax.set_title(MEASURES[measure])
     figure.align_ylabels()
@@ -63,7 +63,7 @@ def plot_rank_correlations(correlations: pd.DataFrame) -> Figure:
             ax.plot(rows["rho"], y, marker, color=colour, label=name)
         ax.axvline(0, color=MUTED, lw=0.7, zorder=0)
         ax.set(title=MEASURES[measure], xlabel="Spearman's ρ with importance")
-    axes[0, 0].set_yticks(range(len(labels)), labels)
+    axes[0, 0].set_yticks(range(len(labels)), labels.map(wrapped))
     axes[0, 0].set_ylim(len(labels) - 0.5, -0.5)
     shared_legend(figure)
     return figure
@@ -77,7 +77,7 @@ def plot_misalignment(clocks: pd.DataFrame) -> Figure:
         y = [row + offset for row in range(len(clocks))]
         drawn = ax.barh(y, 100 * clocks[column], 0.36, color=colour, label=f"Share {name}")
         ax.bar_label(drawn, fmt="%.0f", padding=2, fontsize="small")
-    ax.set_yticks(range(len(clocks)), clocks["label"])
+    ax.set_yticks(range(len(clocks)), clocks["label"].map(wrapped))
     ax.set(xlabel="Misaligned (%)", ylim=(len(clocks) - 0.5, -0.5))
     ax.margins(x=0.1)
     shared_legend(figure)

@@ -1,6 +1,7 @@
 """Figures with one small panel for each clock."""
 
 import math
+import textwrap
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -27,6 +28,11 @@ def panel_grid(
     for spare in axes[n_panels:]:
         spare.remove()
     return figure, axes[:n_panels]
+
+
+def wrapped(name: object, width: int = 18) -> str:
+    """Fit a user's name for something over a small panel, or beside an axis, in two lines."""
+    return textwrap.fill(str(name), width, max_lines=2, placeholder="…")
 
 
 def label_panels(figure: Figure, x: str, y: str) -> None:

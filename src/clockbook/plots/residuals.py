@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from clockbook.arrays.residuals import POOLED
-from clockbook.plots.panels import label_panels, panel_grid, shared_legend
+from clockbook.plots.panels import label_panels, panel_grid, shared_legend, wrapped
 from clockbook.plots.style import BLACK, CASE, CONTROL, MUTED, subplots
 
 GROUPS = {False: ("Controls", CONTROL), True: ("Patients", CASE)}
@@ -28,7 +28,7 @@ def plot_distributions(values: pd.DataFrame, pooled: pd.DataFrame) -> Figure:
             ax.stairs(density, bins, fill=True, color=colour, alpha=0.3, label=name)
             _normal_fit(ax, members["value"], bins, colour)
         d = f"d = {row.cohens_d:z.2f}".replace("-", "−") if row.size else "no comparison"
-        ax.set(title=f"{row.label}\n{d}", xlabel=_quantity(row), yticks=[])
+        ax.set(title=f"{wrapped(row.label)}\n{d}", xlabel=_quantity(row), yticks=[])
         ax.locator_params(axis="x", nbins=4)
     figure.supylabel("Density", fontsize="medium")
     shared_legend(figure)
@@ -42,9 +42,9 @@ def plot_quantiles(values: pd.DataFrame) -> Figure:
     for ax, (_, own) in zip(axes, by_clock, strict=True):
         observed = np.sort(own["value"] - own["value"].mean()) / own["value"].std(ddof=0)
         expected = [NormalDist().inv_cdf((rank + 0.5) / len(own)) for rank in range(len(own))]
-        ax.axline((0, 0), slope=1, color=MUTED, lw=0.8)
-        ax.scatter(expected, observed, s=5, lw=0, color=CONTROL)
-        ax.set_title(f"{own['label'].iloc[0]}\nn = {len(own):,}")
+        ax.axline((0, 0), slope=1, color=MUTED, lw=0.8, zorder=0)
+        ax.scatter(expected, observed, s=9, lw=0, color=CONTROL)
+        ax.set_title(f"{wrapped(own['label'].iloc[0])}\nn = {len(own):,}")
         ax.locator_params(nbins=4, integer=True)
     label_panels(figure, "Normal quantile", "Observed quantile (SD)")
     return figure
@@ -57,7 +57,7 @@ def plot_decades(decades: pd.DataFrame) -> Figure:
     for ax, (_, rows) in zip(axes, by_clock, strict=True):
         ax.axhline(0, color=MUTED, lw=0.7)
         ax.errorbar(rows["decade"] + 5, rows["mean"], 1.96 * rows["sd"], fmt="o", color=CONTROL)
-        ax.set_title(f"{rows['label'].iloc[0]} (n = {rows['n'].sum():,})")
+        ax.set_title(f"{wrapped(rows['label'].iloc[0])}\nn = {rows['n'].sum():,}")
         ax.locator_params(axis="x", nbins=5, steps=[1, 2, 10])
     label_panels(figure, "Age (years, by decade)", "Residual (years)")
     return figure
@@ -67,7 +67,8 @@ def plot_effects(effects: pd.DataFrame, *, fdr: float) -> Figure:
     """Draw each clock's plain and adjusted d, with a panel for each of the first cohorts."""
     effects = effects.dropna(subset="cohens_d")
     labels = effects.groupby("clock", sort=False)["label"].first()
-    parts = list(effects.groupby("cohort", sort=False))[:MOST_PANELS]
+    by_cohort = effects.groupby("cohort", sort=False)
+    parts = list(by_cohort)[:MOST_PANELS]
     row_height = 0.7 + 0.28 * len(labels)
     figure, axes = panel_grid(len(parts), most_columns=4, row_height=row_height, sharey=True)
     limit = 1.1 * effects.filter(regex="d_low|d_high").abs().max(axis=None)
@@ -81,11 +82,14 @@ def plot_effects(effects: pd.DataFrame, *, fdr: float) -> Figure:
         found = rows["adjusted_d"].where(rows["adjusted_fdr"] < fdr)
         ax.plot(found, y + 0.17, "o", color=CASE, label=f"Adjusted, q < {fdr:g}")
         sizes = f"{rows['n_control'].max():,} controls, {rows['n_case'].max():,} patients"
-        ax.set_title(f"{'All samples' if name == POOLED else name}\n{sizes}", fontsize="small")
+        ax.set_title(
+            f"{'All samples' if name == POOLED else wrapped(name, 22)}\n{sizes}", fontsize="small"
+        )
         ax.set_xlim(-limit, limit)
-    axes[0].set_yticks(range(len(labels)), labels)
+    axes[0].set_yticks(range(len(labels)), labels.map(wrapped))
     axes[0].set_ylim(len(labels) - 0.5, -0.5)
-    figure.supxlabel("Cohen's d, patients minus controls", fontsize="medium")
+    more = f" (the first {MOST_PANELS - 1} cohorts)" if by_cohort.ngroups > MOST_PANELS else ""
+    figure.supxlabel(f"Cohen's d, patients minus controls{more}", fontsize="medium")
     shared_legend(figure)
     return figure
 

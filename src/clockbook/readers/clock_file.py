@@ -17,8 +17,8 @@ from clockbook.readers.text import read_text
 FORMAT_VERSION = 1
 
 # A spreadsheet that saves the file again may quote a line and pad it with separators.
-_ENTRY = re.compile(r'"?#\s*(\w[\w -]*):\s*(.*)')
-_PADDING = '",;\t '
+_ENTRY = re.compile(r'("?)#\s*(\w[\w -]*):\s*(.*)')
+_PADDING = ",;\t "
 # What would break the line, be taken for padding, or start a formula in a spreadsheet cell.
 _UNSAFE = re.compile(r'[\x00-\x1f"]|%(?=[0-9a-fA-F]{2})|[,;](?=\s*[=+\-@])|^ |[,; ]$')
 
@@ -67,8 +67,11 @@ def read_clock_file(
     InputError
         If the file cannot be read, or is in a later format than this release knows.
     """
-    entries = filter(None, map(_ENTRY.match, _lines(Path(path))))
-    header = {entry[1].strip().lower(): unquote(entry[2].rstrip(_PADDING)) for entry in entries}
+    entries = (match.groups() for line in _lines(Path(path)) if (match := _ENTRY.match(line)))
+    header = {
+        key.strip().lower(): unquote(value.rstrip(_PADDING + opening))
+        for opening, key, value in entries
+    }
     version = re.fullmatch(r"clockbook clock (\d+)", header.pop("format", "").lower())
     if version and int(version[1]) > FORMAT_VERSION:
         raise InputError(
