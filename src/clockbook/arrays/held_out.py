@@ -80,5 +80,5 @@ def summary(effects: pd.DataFrame, control_mae: pd.Series) -> pd.DataFrame:
             suffix = str(column).removeprefix("d").lstrip("_")
             columns[f"{name}_{suffix}".rstrip("_")] = values
     first = ["control_mae", *COLUMNS.values()]
-    table = pd.DataFrame(columns)
+    table = pd.DataFrame(columns).rename_axis("model")
     return table[[*first, *table.columns.difference(first, sort=False)]]

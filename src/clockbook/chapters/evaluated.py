@@ -28,7 +28,7 @@ from clockbook.arrays.recipes import (
 from clockbook.chapters.parameters import ChapterParameters
 from clockbook.chapters.trained import Candidates, Patience
 from clockbook.evaluation.cross_fit import Method
-from clockbook.evaluation.effects import is_known
+from clockbook.evaluation.effects import MIN_KNOWN, is_known
 from clockbook.evaluation.transfer import by_disease, comparisons
 from clockbook.study import Study
 
@@ -41,7 +41,7 @@ class HeldOutParameters(ChapterParameters):
 
     n_folds: Annotated[int, Field(ge=2, le=20)] = N_FOLDS
     n_repeats: Annotated[int, Field(ge=1, le=50)] = N_REPEATS
-    n_shuffles: Shuffles = 19
+    n_shuffles: Shuffles = 39
     n_candidates: Candidates = N_CANDIDATES
     patience: Patience = RECTIFIED.patience
     pooled_patience: Patience = IR_MFSS.patience
@@ -81,8 +81,8 @@ class Design:
         ``"sheet"``, ``"estimated"``, or empty when cell fractions are not known.
     others
         Which of sex and smoking are known.
-    partly_known
-        Cohorts that have batch or cell fractions although the panel as a whole does not.
+    unbatched
+        Cohorts that name no batch for most of their samples, and so count as one each.
     """
 
     name: str
@@ -95,7 +95,7 @@ class Design:
     n_mixed: int
     cells: str
     others: tuple[str, ...]
-    partly_known: tuple[str, ...]
+    unbatched: tuple[str, ...]
 
     @classmethod
     def of(cls, name: str, panel: Cohort) -> "Design":
@@ -103,9 +103,10 @@ class Design:
         people = panel.samples.query("shifts or test")
         case, kinds = people["case"], pd.Series(dtype=int)
         if is_known(people, "batch"):
-            kinds = case.groupby([people["cohort"], people["batch"]]).nunique()
+            kinds = case.groupby([people["cohort"], people["batch"]], dropna=False).nunique()
         cells = "estimated" if people["cells_estimated"].any() else "sheet"
-        lacking = [name for name in ("batch", "cells") if not is_known(people, name)]
+        named = people.get("batch", pd.Series(index=people.index)).notna()
+        named = named.groupby(people["cohort"]).mean()
         return cls(
             name=name,
             cohorts=tuple(sorted(people["cohort"].unique())),
@@ -115,13 +116,9 @@ class Design:
             n_teachers=int(people["shifts"].sum()),
             n_batches=len(kinds),
             n_mixed=int((kinds > 1).sum()),
-            cells="" if "cells" in lacking else cells,
+            cells=cells if is_known(people, "cells") else "",
             others=tuple(name for name in ("sex", "smoking") if is_known(people, name)),
-            partly_known=tuple(
-                str(cohort)
-                for cohort, own in people.groupby("cohort")
-                if any(is_known(own, name) for name in lacking)
-            ),
+            unbatched=tuple(named.index[named < MIN_KNOWN]),
         )
 
     @property

@@ -26,7 +26,7 @@ HEADINGS = {
     "age_adjusted_d": "+ age, cohort",
     "within_batch_d": "+ batch",
     "cell_adjusted_d": "+ cell mix",
-    "fully_adjusted_d": "+ sex, smoking",
+    "fully_adjusted_d": "+ sex or smoking",
 }
 CONFOUNDED = (
     "No batch holds both patients and controls. Batch and group coincide, so the effect of disease "
@@ -89,20 +89,15 @@ def caveat(design: Design) -> str:
     """Say what the panel cannot rule out; nothing if it has batches and cell fractions."""
     if design.is_confounded:
         return CONFOUNDED
-    gaps = {
-        "batches": when(not design.n_batches, "that patients and controls were processed apart"),
-        "cell fractions": when(not design.cells, "that they differ only in their mix of cells"),
-    }
-    if not (gaps := {name: risk for name, risk in gaps.items() if risk}):
-        return ""
-    if design.n_batches:
-        gaps["cell fractions"] = "that patients and controls differ only in their mix of cells"
-    whose = f"for too few samples{design.where}" if design.partly_known else ""
-    known = f"are known {whose}" if whose else f"are not known{design.where}"
-    return (
-        f"{listing(gaps).capitalize()} {known}, so this test cannot rule out "
-        f"{', or '.join(gaps.values())}."
+    batches = (
+        f"Batches are not known for {listing(design.unbatched, most=4)}, so this test cannot "
+        "rule out that patients and controls were processed apart there."
     )
+    cells = (
+        f"Cell fractions are known for too few samples{design.where}, so the test cannot rule out "
+        "that the groups differ only in their mix of cells."
+    )
+    return f"{when(design.unbatched, batches)} {when(not design.cells, cells)}".strip()
 
 
 def describe_design(tested: Tested) -> list[str]:
@@ -136,12 +131,13 @@ def describe_design(tested: Tested) -> list[str]:
         ),
         when(
             design.n_batches > len(design.cohorts) and "batch" not in tested.apart,
-            "Holding whole batches out would leave too little to train on, so they span folds.",
+            "Holding batches out would leave too little to train on, so they span folds.",
         ),
+        when(design.n_batches and design.unbatched, "A cohort without batches counts as one."),
         cells[design.cells],
         caveat(design),
         when(
-            not design.n_batches and not design.partly_known,
+            not design.n_batches,
             "To adjust for batch, add a batch column (slide or plate) to the sample sheet.",
         ),
     ]
@@ -174,15 +170,14 @@ def _matches(effect: pd.Series, n_shuffles: int) -> str:
 def ladder_caption(tested: Tested) -> str:
     """Caption the figure that takes each model through the steps."""
     design, n = tested.design, tested.schedule.n_shuffles
+    extent = "the central 95% of" if n >= 40 else "all"
     has_null = n > 0 and tested.effects["null_mean"].notna().any()
     return (
         f"Each model's effect{design.where} in {count(design.n_case, 'patient')} and "
         f"{count(design.n_control, 'control')}. Each row adds one safeguard to those above it. "
         "Lines are 95% intervals"
         + (", widened for the worst case." if n < MIN_SHUFFLES else ".")
-        + when(
-            has_null, f" Grey bars span the central 95% of {count(n, 'run')} with shuffled labels."
-        )
+        + when(has_null, f" Grey bars span {extent} {count(n, 'run')} with shuffled labels.")
     )
 
 

@@ -205,7 +205,8 @@ def _best_rival(panel: PanelClocks) -> str:
     best = within.loc[within[f"{step}_d"].idxmax()]
     return (
         f"Of the other models that stay within {number(limit, 1)} years, the best "
-        f"{text.STEP_WORDS[step]} is {best['label']}, with {number(best[f'{step}_d'])}."
+        f"{text.STEP_WORDS[step]} is {best['label']}, with {number(best[f'{step}_d'])} at "
+        f"{number(best['control_mae'], 1)} years."
     )
 
 

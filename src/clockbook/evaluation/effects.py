@@ -22,7 +22,7 @@ STEPS = {
     "cell_adjusted": ("cells",),
     "fully_adjusted": ("sex", "smoking"),
 }
-# Batch and cell mix count as known when this share of samples has them; the rest sit that step out.
+# Cell mix counts as known when this share of samples has it; the rest sit that step out.
 MIN_KNOWN = 0.8
 MIN_CLUSTERS = 10
 _MAX_LEVELS = 10
@@ -96,7 +96,7 @@ def is_known(samples: pd.DataFrame, variable: str) -> bool:
     if variable not in samples:
         return False
     if variable == "batch":
-        return samples[variable].notna().mean() >= MIN_KNOWN
+        return bool(samples[variable].notna().any())
     return samples[variable].nunique() > 1
 
 
@@ -117,13 +117,14 @@ def stratum_codes(samples: pd.DataFrame, variables: Sequence[str]) -> np.ndarray
 
 
 class Adjustment:
-    """One set of adjustments for one set of samples, ready for any scores and labels."""
+    """One set of adjustments for one set of samples, ready for any scores and labels.
+
+    A cohort's samples without a batch count as one batch.
+    """
 
     def __init__(self, samples: pd.DataFrame, variables: Sequence[str]) -> None:
         variables = [name for name in variables if is_known(samples, name)]
         self._rows = np.ones(len(samples), dtype=bool)
-        if "batch" in variables:
-            self._rows &= samples["batch"].notna().to_numpy()
         if "cells" in variables:
             self._rows &= cell_columns(samples).notna().all(axis=1).to_numpy()
         samples = samples[self._rows]

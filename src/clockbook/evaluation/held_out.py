@@ -179,7 +179,8 @@ def _steadiest(spread: np.ndarray, steps: list[str]) -> np.ndarray:
 
 
 def _against_null(d: np.ndarray, null: np.ndarray) -> dict[str, np.ndarray]:
-    low, high = np.quantile(null, [0.025, 0.975], axis=0)
+    # By this rule a further shuffle falls inside 95% of the time; up to 39, it gives the extremes.
+    low, high = np.quantile(null, [0.025, 0.975], axis=0, method="weibull")
     p = (1 + (null >= d - 1e-12).sum(axis=0)) / (1 + len(null))
     columns = {"null_mean": null.mean(axis=0), "null_low": low, "null_high": high, "null_p": p}
     # Where no label can move, the shuffles only repeat the study.

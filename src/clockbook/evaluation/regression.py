@@ -1,14 +1,16 @@
 """The patients' coefficient in a regression, with an error that allows for clustered samples.
 
 The variance is the bias-reduced sandwich (CR2) and its degrees of freedom are Satterthwaite's, as
-in Bell and McCaffrey (2002) and Pustejovsky and Tipton (2018). Unlike the usual sandwich, it holds
-its level with few or unequal clusters.
+in Bell and McCaffrey (2002) and Pustejovsky and Tipton (2018). They are worked out for errors that
+are independent and for errors that a cluster shares, and the fewer are used. Unlike the usual
+sandwich, this holds its level with few or unequal clusters.
 """
 
 import numpy as np
 import pandas as pd
 
 _ROUNDING = 1e-9
+_MANY_CLUSTERS = 100
 
 
 class GroupRegression:
@@ -57,20 +59,36 @@ class GroupRegression:
         errors = self.residuals(scores) - np.outer(direction, direction @ scores)
         basis = np.column_stack([self._intercepts, self._basis, direction])
         parts = [_sandwich(basis[rows], weights[rows], errors[rows]) for rows in self._members]
-        sums, squares, overlaps = (np.concatenate(part) for part in zip(*parts, strict=True))
-        explained = (overlaps**2).sum(axis=1)
-        spread = (squares**2 - 2 * squares * explained).sum() + ((overlaps.T @ overlaps) ** 2).sum()
-        df = (squares - explained).sum() ** 2 / spread
+        sums, squares, totals, overlaps, masses = map(np.concatenate, zip(*parts, strict=True))
+        df = np.fmin(_df_if_independent(squares, overlaps), _df_if_shared(totals, masses, overlaps))
         return weights @ scores, np.sqrt((sums**2).sum(axis=0)), float(df)
 
 
-def _sandwich(
-    basis: np.ndarray, weights: np.ndarray, errors: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _df_if_independent(squares: np.ndarray, overlaps: np.ndarray) -> float:
+    """Give Satterthwaite's degrees of freedom when each sample has an error of its own."""
+    explained = (overlaps**2).sum(axis=1)
+    spread = (squares**2 - 2 * squares * explained).sum() + ((overlaps.T @ overlaps) ** 2).sum()
+    return (squares - explained).sum() ** 2 / spread
+
+
+def _df_if_shared(totals: np.ndarray, masses: np.ndarray, overlaps: np.ndarray) -> float:
+    """Give them when each cluster has one error; NaN if that cancels, or if clusters abound."""
+    if len(totals) > _MANY_CLUSTERS:
+        return np.nan
+    response = np.diag(totals) - overlaps @ masses.T
+    covariance = response @ response.T
+    return (
+        np.trace(covariance) ** 2 / (covariance**2).sum()
+        if np.trace(covariance) > 1e-18
+        else np.nan
+    )
+
+
+def _sandwich(basis: np.ndarray, weights: np.ndarray, errors: np.ndarray) -> tuple[np.ndarray, ...]:
     """Undo the shrinkage of residuals in a stack of equal-sized clusters.
 
     Returns, for each cluster, the sum of its adjusted weights times the errors, their sum of
-    squares, and their coordinates in the basis.
+    squares, their sum, their coordinates in the basis, and the sum of its rows of the basis.
     """
     vectors, singular, _ = np.linalg.svd(basis, full_matrices=False)
     along, free = np.einsum("gik,gi->gk", vectors, weights), 1 - singular**2
@@ -81,7 +99,9 @@ def _sandwich(
     return (
         np.einsum("gi,gim->gm", adjusted, errors),
         (adjusted**2).sum(axis=1),
+        adjusted.sum(axis=1),
         np.einsum("gi,gik->gk", adjusted, basis),
+        basis.sum(axis=1),
     )
 
 

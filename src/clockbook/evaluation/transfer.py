@@ -12,6 +12,7 @@ from clockbook.evaluation.cross_fit import (
     fold_without,
     plan_folds,
 )
+from clockbook.evaluation.effects import STEPS, is_known, known_steps
 from clockbook.evaluation.held_out import MIN_GROUP, WORST_INFLATION, summarise, with_defaults
 
 
@@ -28,10 +29,10 @@ def comparisons(samples: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 def by_disease(samples: pd.DataFrame, residuals: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """Break cross-fitted residuals down into effects by ``disease``, ``model`` and ``step``."""
-    tables = {
-        disease: summarise(people, [(frame, people["case"]) for frame in residuals])
-        for disease, people in comparisons(with_defaults(samples)).items()
-    }
+    samples, tables = with_defaults(samples), {}
+    for disease, people in comparisons(samples).items():
+        observed = [(frame, people["case"]) for frame in residuals]
+        tables[disease] = summarise(people, observed, steps=_steps(people, samples))
     return _stack(tables)
 
 
@@ -63,7 +64,12 @@ def leave_one_disease_out(
     tables = {}
     for (disease, (people, own)), (residuals,) in zip(plans.items(), results, strict=True):
         inflation = WORST_INFLATION if len(own) > 1 else 1.0
-        tables[disease] = summarise(people, [(residuals, people["case"])], inflation=inflation)
+        tables[disease] = summarise(
+            people,
+            [(residuals, people["case"])],
+            steps=_steps(people, samples),
+            inflation=inflation,
+        )
     return _stack(tables)
 
 
@@ -91,6 +97,14 @@ def _folds_without(
     ]
     enough = all(others.loc[fold.training].sum() >= MIN_TRAINING_GROUP for fold in planned)
     return planned if enough else []
+
+
+def _steps(people: pd.DataFrame, samples: pd.DataFrame) -> dict[str, tuple[str, ...]]:
+    """List a disease's steps. If others have batches and it has none, its cohorts stand in."""
+    steps = known_steps(people)
+    if is_known(samples.query("shifts or test"), "batch"):
+        steps.setdefault("within_batch", STEPS["age_adjusted"])
+    return {step: steps[step] for step in STEPS if step in steps}
 
 
 def _stack(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:

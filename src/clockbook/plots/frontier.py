@@ -34,7 +34,7 @@ def plot_frontier(table: pd.DataFrame, step: str, budget: float) -> Figure:
         _draw_curves(ax, table, f"{name}_d")
         _draw_others(ax, table, f"{name}_d")
         log_axis(ax, "x")
-        ax.xaxis.set_major_locator(LogLocator(subs=(1, 1.5, 2, 3, 4, 6, 8)))
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 1.5, 2, 2.5, 3, 4, 5, 6, 8)))
         ax.set(title=TITLES[name], xlabel="Mean absolute error in controls (years)")
     axes[0, 0].set_ylabel("Patients minus controls, held out (d)")
     figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=3)

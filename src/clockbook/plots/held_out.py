@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -17,12 +17,16 @@ STEP_LABELS = {
     "age_adjusted": "+ age, cohort",
     "within_batch": "+ batch",
     "cell_adjusted": "+ cell mix",
-    "fully_adjusted": "+ sex, smoking",
 }
 MAX_DISEASES = 20
 
 
-def plot_ladder(effects: pd.DataFrame, labels: Mapping[str, str], control_mae: pd.Series) -> Figure:
+def plot_ladder(
+    effects: pd.DataFrame,
+    labels: Mapping[str, str],
+    control_mae: pd.Series,
+    others: Sequence[str] = ("sex", "smoking"),
+) -> Figure:
     """Take each model from in-sample to fully adjusted, against its null.
 
     Parameters
@@ -32,9 +36,12 @@ def plot_ladder(effects: pd.DataFrame, labels: Mapping[str, str], control_mae: p
         ``null_low`` and ``null_high``.
     labels
         The models to draw, with their names.
+    others
+        What the last step adjusts for.
     """
     steps = effects.index.unique("step")
-    figure, axes = _grid(len(labels), [STEP_LABELS[step] for step in steps])
+    names = STEP_LABELS | {"fully_adjusted": f"+ {', '.join(others)}"}
+    figure, axes = _grid(len(labels), [names[step] for step in steps])
     y, fitted = np.arange(len(steps)), np.asarray(steps == "in_sample")
     for ax, (model, label) in zip(axes, labels.items(), strict=True):
         rows = effects.loc[model].reindex(steps)

@@ -1,0 +1,30 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import Ridge
+
+from clockbook.arrays.ridge import RidgePath
+
+
+@pytest.mark.parametrize("n_cpgs", [8, 90])
+@pytest.mark.parametrize("batch_share", [0.0, 0.6])
+def test_held_out_scores_equal_those_of_refitting_without_each_group(n_cpgs, batch_share):
+    rng = np.random.default_rng(0)
+    groups = np.repeat(np.arange(9), [1, 1, 5, 5, 5, 3, 7, 6, 7])
+    cohorts = np.digitize(groups, [4, 8])  # The last cohort is a single group.
+    X, y = rng.normal(size=(len(groups), n_cpgs)), rng.normal(size=len(groups)) + cohorts
+    shares = np.array([0.03, 2.0])
+    path = RidgePath(X, cohorts, groups, shares, batches=groups, batch_share=batch_share)
+
+    def centre(values, by, share=1.0):
+        return values - share * pd.DataFrame(values).groupby(by).transform("mean").to_numpy()
+
+    def refit(rows, penalty):
+        own, target = (centre(v[rows], cohorts[rows]) for v in (fitted, y[:, None]))
+        return Ridge(penalty, fit_intercept=False).fit(own, target.ravel()).coef_
+
+    fitted = centre(centre(X, cohorts), groups, batch_share)
+    for position, penalty in enumerate(shares * fitted.var(axis=0).sum()):
+        expected = [centre(X, cohorts)[groups == g] @ refit(groups != g, penalty) for g in range(9)]
+        assert path.held_out(y)[:, position] == pytest.approx(np.concatenate(expected))
+        assert path.weights(y, position) == pytest.approx(refit(groups >= 0, penalty))
