@@ -6,6 +6,7 @@ CpGs, whole or as blocks of CpGs, and measures a CpG on the samples that have it
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ import pandas as pd
 from clockbook.errors import InputError
 from clockbook.parallel import n_workers
 
-Betas = pd.DataFrame | Iterable[pd.DataFrame]
+Betas: TypeAlias = pd.DataFrame | Iterable[pd.DataFrame]
 Measure = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 # A tile and its sort keys stay in a core's cache from one step to the next.
@@ -84,6 +85,7 @@ def _scan(betas: Betas, measures: list[tuple[Measure, pd.Series]]) -> list[pd.Da
 
 def _scan_block(
     block: pd.DataFrame, measures: list[tuple[Measure, pd.Series]], pool: ThreadPoolExecutor
+from typing import TypeAlias
 ) -> list[pd.DataFrame]:
     aligned = [(measure, _align(values, block.index)) for measure, values in measures]
     width = max(1, _TILE_VALUES // max(len(block), 1))

@@ -1,9 +1,11 @@
-"""The published clocks, held as clock files with their citations and terms."""
+"""The published clocks, held as data with their citations and terms."""
 
+import tomllib
 from functools import cache
 
+import pandas as pd
+
 from clockbook.arrays.clock import LinearClock
-from clockbook.arrays.clock_file import load_clock
 from clockbook.arrays.references import DATA
 from clockbook.errors import InputError, suggest
 
@@ -13,9 +15,18 @@ AUDITED = ("horvath", "hannum", "phenoage", "causage", "damage", "adaptage", "du
 PUBLISHED = (*AUDITED, "skin_blood", "zhang2019", "dnamtl", "hrs_phenoage", "lin", "vidal_bralo")
 
 
-@cache
 def published_clock(name: str) -> LinearClock:
     """Return the clock that has one of the names in `PUBLISHED`."""
     if name not in PUBLISHED:
         raise InputError(f"No published clock is called {name!r}.{suggest(name, PUBLISHED)}")
-    return load_clock(DATA / "clocks" / f"{name}.csv")
+    return _clocks()[name]
+
+
+@cache
+def _clocks() -> dict[str, LinearClock]:
+    settings = tomllib.loads((DATA / "clocks.toml").read_text(encoding="utf-8"))
+    weights = pd.read_csv(DATA / "weights.csv", index_col="cpg")
+    return {
+        name: LinearClock(name, rows["weight"], means=rows["mean"], **settings[name])
+        for name, rows in weights.groupby("clock")
+    }

@@ -158,7 +158,8 @@ def answer(found: Cohorts) -> list[str]:
     partly = (clocks["n_unscored"] > 0) & ~nobody
     sentences = [
         f"The audit covers {count(len(audited) - n_case, 'control')} and "
-        f"{count(n_case, 'patient') if n_case else 'no patients'}, and {(~nobody).sum() or 'none'} of the {len(clocks)} clocks "
+        f"{count(n_case, 'patient') if n_case else 'no patients'}, and "
+        f"{(~nobody).sum() or 'none'} of the {len(clocks)} clocks "
         f"can be scored{' in at least some of them' if partly.any() else ''}.",
         f"They are aged {span(audited['age'], 0)} and come from "
         f"{count(audited['cohort'].nunique(), 'cohort')}.",

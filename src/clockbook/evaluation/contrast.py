@@ -107,9 +107,8 @@ def q_values(p: pd.Series) -> pd.Series:
 
 
 def _groups(values: ArrayLike, case: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-    both_labelled = isinstance(values, pd.Series) and isinstance(case, pd.Series)
-    if both_labelled and not values.index.equals(case.index):
-        case = case.loc[values.index]
+    if isinstance(values, pd.Series) and isinstance(case, pd.Series):
+        case = case if case.index.equals(values.index) else case.loc[values.index]
     scores, is_case = np.asarray(values, dtype=float), np.asarray(case, dtype=bool)
     known = ~np.isnan(scores)
     return scores[known & ~is_case], scores[known & is_case]

@@ -4,6 +4,7 @@ import math
 import textwrap
 from typing import Any
 
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -43,8 +44,9 @@ def label_panels(figure: Figure, x: str, y: str) -> None:
 
 def shared_legend(figure: Figure) -> None:
     """Gather the panels' labelled artists, each label once, into a legend above them."""
-    entries = {}
+    entries: dict[str, Artist] = {}
     for ax in figure.axes:
         handles, labels = ax.get_legend_handles_labels()
         entries.update(zip(labels, handles, strict=True))
-    figure.legend(entries.values(), entries, loc="outside upper center", ncols=min(len(entries), 4))
+    place: dict[str, Any] = {"loc": "outside upper center", "ncols": min(len(entries), 4)}
+    figure.legend(entries.values(), entries, **place)

@@ -17,8 +17,7 @@ logger = logging.getLogger(__name__)
 KIND = "array"
 
 _PROBE_NAMES = ("cpg", "cpgmarker", "probe", "probeid", "feature", "term", "marker", "id")
-_WEIGHT_NAMES = ("weight", "weights", "coefficient", "coefficients", "coefficienttraining")
-_WEIGHT_NAMES += ("coef", "coefs", "coeff", "estimate")  # fmt: skip
+_WEIGHT_NAMES = ("weight", "weights", "coefficient", "coefficienttraining", "coef", "estimate")
 _INTERCEPT_NAMES = ("intercept", "const", "constant")
 _FLAGS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False, "": False}
 
