@@ -85,7 +85,6 @@ def _scan(betas: Betas, measures: list[tuple[Measure, pd.Series]]) -> list[pd.Da
 
 def _scan_block(
     block: pd.DataFrame, measures: list[tuple[Measure, pd.Series]], pool: ThreadPoolExecutor
-from typing import TypeAlias
 ) -> list[pd.DataFrame]:
     aligned = [(measure, _align(values, block.index)) for measure, values in measures]
     width = max(1, _TILE_VALUES // max(len(block), 1))
