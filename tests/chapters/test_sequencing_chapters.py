@@ -15,9 +15,11 @@ from clockbook.datasets.papers import mouse_source
 from clockbook.datasets.read_simulator import PLANTED_SETS, simulate_reads
 from clockbook.datasets.studies import open_study
 from clockbook.errors import Unsupported
+from clockbook.reads.cohort import load_read_cohort
 from clockbook.reads.predict import predict_reads
 from clockbook.reads.regions import Regions
 from clockbook.reads.spearman import spearman
+from clockbook.reads.tracks import Scoring
 from clockbook.study import Study
 
 QUICK = {"scores": ["pdr"], "n_trees": 20}
@@ -105,6 +107,14 @@ def test_when_no_locus_passes_the_chapters_say_so(study, tmp_path):
         assert re.search(r"\b[Nn]o (locus|window|panel)", said)
         assert not re.search(r"\bnan\b", said)
     assert read_clocks.save_clocks(shrunk.cohorts[0].all_models, tmp_path.joinpath) == ""
+
+
+def test_reads_too_shallow_to_score_still_give_windows(study):
+    cohort = load_read_cohort(study.sequencing[0], scoring=Scoring(min_depth=10_000))
+    assert cohort.left_out.empty
+    assert cohort.matrix("pdr").empty
+    usual = load_read_cohort(study.sequencing[0])
+    pd.testing.assert_frame_equal(cohort.matrix("window_250"), usual.matrix("window_250"))
 
 
 def test_too_few_samples_are_unsupported(study):

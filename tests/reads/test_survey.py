@@ -42,7 +42,7 @@ def test_trends_equal_statsmodels():
     assert 0 < trend.old_slope < trend.young_slope
 
 
-def test_two_ages_give_a_line_and_no_parabola():
+def test_two_ages_give_a_line_and_no_test_of_curvature():
     trend = fit_trend(np.arange(8.0), np.repeat([3.0, 24.0], 4))
     assert trend.r > 0.8
-    assert np.isnan(trend.quadratic_r2)
+    assert np.isnan(trend.curvature_p)

@@ -103,7 +103,7 @@ def trend_sentences(effects: AgeEffects) -> list[str]:
     """Say which mean scores follow age in held-out samples, and whether they bend."""
     trends = trend_table(effects)
     if trends["in_sample_r2"].isna().all():
-        return [f"In {effects.studied.name}, too few loci pass to fit a curve."]
+        return [f"In {effects.studied.name}, no mean over passing loci can be fitted."]
     n_samples = len(effects.studied.cohort.samples)
     # The bar is set high, since folds share their training samples and there are several means.
     holds = trends[
@@ -117,6 +117,8 @@ def trend_sentences(effects: AgeEffects) -> list[str]:
         if len(bent)
         else "A parabola fits none of those clearly better than a line."
     )
+    if trends["curvature_p"].isna().all():
+        shape = "Telling a parabola from a line would need more than two ages."
     return [
         f"Of the {len(trends)} means over rising or falling loci, {len(holds)} still follow age in "
         "samples that had no part in choosing the loci.",

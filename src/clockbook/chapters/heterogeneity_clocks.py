@@ -69,7 +69,8 @@ def analyse(study: Study, parameters: Parameters) -> Findings:
     chosen = choose_cohorts(study, parameters, need_reads=True, min_samples=MIN_SAMPLES)
     cohorts = []
     for studied in chosen.used:
-        screens = {score: screen_score(studied, score, parameters) for score in parameters.scores}
+        scores: tuple[str, ...] = parameters.scores
+        screens = {score: screen_score(studied, score, parameters) for score in scores}
         models = {
             score: forest_model(score, label(score), studied, loci, parameters)
             for score, loci in screens.items()

@@ -124,9 +124,10 @@ def performance(model: Model) -> str:
 def shuffled_sentence(models: Sequence[Model]) -> str:
     """Report the control on shuffled ages."""
     best = tabulate(models)["shuffled_r2"].max()
+    warning = ", so in this cohort values up to that can be luck" if best >= 0.1 else ""
     return (
         f"With the ages shuffled, the best of the {count(len(models), 'model')} reaches an R² of "
-        f"{number(best)}."
+        f"{number(best)}{warning}."
     )
 
 

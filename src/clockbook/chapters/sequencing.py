@@ -145,7 +145,8 @@ def _load(
     if len(sheet) < min_samples:
         raise Unsupported(f"it has {count(len(sheet), 'sample')} with an age.")
     rule = CoverageRule(given.min_coverage, given.min_share, given.min_sample_coverage)
-    scoring = Scoring(given.min_coverage, given.ignore_start, given.ignore_end)
+    # It takes two reads to disagree.
+    scoring = Scoring(max(given.min_coverage, 2), given.ignore_start, given.ignore_end)
     cohort = load_read_cohort(source, rule=rule, scoring=scoring)
     if cohort.samples.empty:
         raise Unsupported(

@@ -26,6 +26,7 @@ from clockbook.reads.measures import label
 from clockbook.reads.screen import Screen, screen
 from clockbook.study import Study
 
+SMALL_BP = 1000
 N_FUNCTIONS = 3
 
 
@@ -231,34 +232,29 @@ def verdict(clocks: WindowClocks) -> list[str]:
         if outer and len(tuned.clock.loci)
     )
     votes = [f"{size} in {count(n, 'fold')}" for size, n in picks.most_common()]
+    outcome, evidence = _compare_sizes(clocks)
     return [
-        f"In {about}, a window clock whose size is chosen in training has "
+        f"In {about}, {outcome}a clock whose window size is chosen in training has "
         f"{read_clocks.performance(chosen)}.",
-        _size_sentence(clocks),
+        evidence,
         f"Training chose {listing(votes)}.",
         control,
     ]
 
 
-def _size_sentence(clocks: WindowClocks) -> str:
-    """Compare small windows with large ones, as two groups fixed beforehand."""
+def _compare_sizes(clocks: WindowClocks) -> tuple[str, str]:
+    """Compare small windows with large ones, as groups fixed beforehand: a clause and why."""
     errors: dict[bool, list[pd.Series]] = {True: [], False: []}
     for model, size_bp in zip(clocks.models.values(), clocks.sizes["size_bp"], strict=True):
-        errors[size_bp <= 1000].append(model.errors)
+        errors[size_bp <= SMALL_BP].append(model.errors)
     if not all(errors.values()):
-        return ""
+        return "", ""
     small, large = (pd.concat(group, axis=1).mean(axis=1) for group in errors.values())
     _, low, high = read_clocks.error_change(small - large, clocks.studied)
-    outcome = (
-        "do better than"
-        if high < 0
-        else "do worse than"
-        if low > 0
-        else "do not clearly differ from"
-    )
-    return (
-        f"Windows of up to 1,000 bp {outcome} larger ones: their mean error is "
-        f"{number(small.mean())} against {number(large.mean())} {clocks.studied.cohort.unit} "
+    winner = "small" if high < 0 else "large" if low > 0 else "neither small nor large"
+    return f"{winner} windows are clearly better, and ", (
+        f"Windows of up to {SMALL_BP:,} bp have a mean error of {number(small.mean())} "
+        f"{clocks.studied.cohort.unit}, and larger ones {number(large.mean())} "
         f"(95% interval of the difference {number(low)} to {number(high)})."
     )
 

@@ -46,8 +46,8 @@ def plot_accuracy(models: pd.DataFrame) -> Figure:
         ax.plot(tuning, rows, "o", color=BLACK, markersize=7, mfc="none", mew=0.6, label="Tuning")
         ax.grid(axis="y", linewidth=0.3)
     left.plot(models["shuffled_r2"], rows, "x", color=MUTED, label="Ages shuffled")
-    left.axvline(0, **_MEAN_AGE)  # type: ignore[arg-type]
-    right.axvline(models["mean_age_mae"].iloc[0], **_MEAN_AGE)  # type: ignore[arg-type]
+    left.axvline(0, **_MEAN_AGE)
+    right.axvline(models["mean_age_mae"].iloc[0], **_MEAN_AGE)
     left.set_yticks(rows, models["label"])
     left.set(xlabel="R²", xlim=(None, 1), ylim=(len(models) - 0.5, -0.5))
     right.set(xlabel=_error_label(models), xlim=(0, None))

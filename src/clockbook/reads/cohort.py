@@ -173,8 +173,11 @@ def _relative_coverage(cohort: ReadCohort) -> np.ndarray:
     covered = {measure: np.zeros(len(cohort.tracks)) for measure in measures}
     for block in cohort.blocks(measures):
         covered[block.measure] += np.isfinite(block.values).sum(axis=1)
-    relative = [counts / median for counts in covered.values() if (median := np.median(counts))]
-    return np.min(relative, axis=0) if relative else np.zeros(len(cohort.tracks))
+    if not (n_windows := np.median(covered[measures[0]])):
+        return np.zeros(len(cohort.tracks))
+    # Shallow reads fill windows but leave few loci scored, and those few say little of a sample.
+    telling = [counts for counts in covered.values() if np.median(counts) >= n_windows / 2]
+    return np.min([counts / np.median(counts) for counts in telling], axis=0)
 
 
 def _notes(cohort: ReadCohort) -> Iterator[str]:

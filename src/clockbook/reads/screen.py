@@ -93,7 +93,8 @@ class _Sieve:
         allowed: np.ndarray | bool = True
         if self.regions:
             inside = np.array([r.touch(block.chrom, block.start, block.end) for r in self.regions])
-            block, allowed = block.take(inside.any(axis=0)), inside[:, inside.any(axis=0)]
+            anywhere = np.any(inside, axis=0)
+            block, allowed = block.take(anywhere), inside[:, anywhere]
         design = self.kept.design
         strength = np.abs(spearman(block.values, design.age, self.subsets))
         passing = (strength >= self.min_rho) & allowed
@@ -101,7 +102,7 @@ class _Sieve:
         self.n_passing += int(passing[0].sum())
         strength = np.where(passing & (strength > self._weakest_kept()), strength, 0)
         strength = strongest(strength, self.max_loci)
-        if (new := strength.any(axis=0)).any():
+        if (new := np.any(strength, axis=0)).any():
             block = block.take(new)
             both = joined(
                 [self.kept, Shortlist(design, block.loci(), block.values, strength[:, new])]

@@ -61,9 +61,9 @@ def _correlate(
     n_samples, n_subsets = member.shape
     n_levels = age_level.max() + 1
     at_level = np.zeros((n_levels, n_subsets))
-    for sample in range(n_samples):
+    for i in range(n_samples):
         for s in range(n_subsets):
-            at_level[age_level[sample], s] += member[sample, s]
+            at_level[age_level[i], s] += member[i, s]
     age_rank = np.empty((n_levels, n_subsets))
     sums = np.empty((7, n_subsets))
     n, seen, tied, tied_y, xx, xy, yy = (
@@ -79,10 +79,10 @@ def _correlate(
         present = n_samples
         while present and row[present - 1] >> _SHIFT == _MISSING:
             present -= 1
-            sample = np.int64(row[present] & _MISSING)
-            level = age_level[sample]
+            absent = np.int64(row[present] & _MISSING)
+            level = age_level[absent]
             for s in range(n_subsets):
-                age_rank[level, s] -= member[sample, s]
+                age_rank[level, s] -= member[absent, s]
         # Counts become mid-ranks. Ranks start at one half, so that their mean is n / 2.
         for level in range(n_levels):
             for s in range(n_subsets):

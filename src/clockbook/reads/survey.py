@@ -160,7 +160,7 @@ def fit_trend(values: np.ndarray, age: np.ndarray) -> Trend:
         return Trend()
     r = float(np.corrcoef(x, y)[0, 1])
     if len(np.unique(x)) < 3:
-        return Trend(r, r**2)
+        return Trend(r, r**2, r**2)  # through two ages, no parabola beats the line
     parabola = np.polynomial.Polynomial.fit(x, y, 2)
     unexplained = max(np.var(y - parabola(x)) / np.var(y), np.finfo(float).tiny)
     f = max(1 - r**2 - unexplained, 0) / unexplained * (len(y) - 3)

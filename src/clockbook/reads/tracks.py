@@ -8,6 +8,7 @@ methylated and total for `COUNTS`.
 import json
 import mmap
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -149,12 +150,17 @@ def _arrange_scores(place: np.ndarray, table: pd.DataFrame) -> tuple[np.ndarray,
 def _score(path: Path, scoring: Scoring) -> dict[str, pd.DataFrame]:
     from clockbook.reads.heterogeneity import SCORES, NoSitesError, heterogeneity
 
+    columns = ["chrom", "start", "end", "value", "methylated", "unmethylated"]
+    nothing = dict.fromkeys([COUNTS, *SCORES], pd.DataFrame(columns=columns))
     try:
         result = heterogeneity(path, threads=1, **asdict(scoring))
     except NoSitesError:
-        # Too shallow to score. The cohort lists such a sample and goes on without it.
-        columns = ["chrom", "start", "end", "value", "methylated", "unmethylated"]
-        return dict.fromkeys([COUNTS, *SCORES], pd.DataFrame(columns=columns))
+        # Reads too shallow for any score can still fill windows. If not, the cohort lists the
+        # sample and goes on without it.
+        with suppress(NoSitesError):
+            lenient: dict[str, Any] = asdict(scoring) | {"min_depth": 2, "min_cpgs": 2}
+            return nothing | {COUNTS: heterogeneity(path, threads=1, **lenient).counts}
+        return nothing
     return {COUNTS: result.counts} | {name: _as_spans(result.table(name)) for name in SCORES}
 
 
