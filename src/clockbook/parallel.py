@@ -5,6 +5,7 @@ The settings travel in the environment, which is how they reach each chapter's k
 
 import os
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -43,8 +44,26 @@ def map_tasks(function: Callable[[Item], Result], items: Iterable[Item]) -> list
 
 def check_scheduler(address: str) -> None:
     """Fail now, with the reason, if tasks could not be sent to ``address``."""
-    with _backend(address):
-        pass
+    import asyncio
+
+    try:
+        from distributed import rpc
+    except ImportError:
+        raise InputError('A scheduler needs Dask: run pip install ".[cluster]".') from None
+
+    async def ask() -> None:
+        async with rpc(address) as scheduler:
+            await scheduler.identity()
+
+    # Dask's own timeout waits for ever on a port that accepts a connection and stays silent.
+    # A thread is used because a notebook already runs an event loop.
+    with ThreadPoolExecutor() as pool:
+        try:
+            pool.submit(asyncio.run, asyncio.wait_for(ask(), CONNECT_SECONDS)).result()
+        except (OSError, ValueError):
+            raise InputError(
+                f"No Dask scheduler answers at {address}. Check the address."
+            ) from None
 
 
 @contextmanager
@@ -55,13 +74,9 @@ def _backend(address: str | None) -> Iterator[None]:
         with parallel_config(backend="threading", n_jobs=n_workers()):
             yield
         return
-    try:
-        from distributed import Client
+    check_scheduler(address)
 
-        client = Client(address, timeout=CONNECT_SECONDS)
-    except ImportError:
-        raise InputError('A scheduler needs Dask: run pip install ".[cluster]".') from None
-    except (OSError, ValueError):
-        raise InputError(f"No Dask scheduler answers at {address}. Check the address.") from None
-    with client, parallel_config(backend="dask", n_jobs=-1):
+    from distributed import Client
+
+    with Client(address), parallel_config(backend="dask", n_jobs=-1):
         yield

@@ -10,7 +10,7 @@ import pandas as pd
 from clockbook.arrays.roles import SHARES, assign_roles, complete_roles
 from clockbook.cache import fingerprint
 from clockbook.errors import InputError, Unsupported
-from clockbook.readers.samples import match_samples, read_samples
+from clockbook.readers.samples import left_out_note, match_samples, read_samples
 from clockbook.readers.store import BetaStore, open_betas
 from clockbook.study import ArraySource, Study
 
@@ -139,17 +139,13 @@ def _load_source(source: ArraySource) -> Cohort:
     notes = [
         *sheet.notes,
         *store.notes,
-        *_left_out(sheet.table.index.difference(matched.index), "no betas"),
-        *_left_out(store.samples.difference(pd.Index(matched)), "no usable row in the sheet"),
+        *left_out_note(sheet.table.index.difference(matched.index), "no betas"),
+        *left_out_note(store.samples.difference(pd.Index(matched)), "no usable row in the sheet"),
     ]
     # In order of ID, so that no result depends on the order of rows in a file.
     return Cohort(
         samples.sort_index(), {source.name: store}, tuple(f"{source.name}: {n}" for n in notes)
     )
-
-
-def _left_out(ids: pd.Index, reason: str) -> list[str]:
-    return [f"Left out for having {reason} ({len(ids):,}): {', '.join(ids)}."] if len(ids) else []
 
 
 def _stack(tables: list[pd.DataFrame]) -> pd.DataFrame:
