@@ -48,6 +48,7 @@ def held_out_effects(
     *,
     shift_method: ShiftMethod = "adjusted",
     n_candidates: int = N_CANDIDATES,
+    n_repeats: int = N_REPEATS,
     seed: int = 0,
 ) -> pd.DataFrame:
     """Cross-fit some of the paper's recipes, without the shuffles. See `summary` for the columns.
@@ -59,7 +60,7 @@ def held_out_effects(
     """
     panel = with_cell_fractions(panel)
     method = Rectification(panel, tuple(recipes), shift_method, n_candidates)
-    found = evaluate_panel(method, panel, Schedule(seed=seed))
+    found = evaluate_panel(method, panel, Schedule(n_repeats=n_repeats, seed=seed))
     return summary(found.effects, found.control_mae)
 
 

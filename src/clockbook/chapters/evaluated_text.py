@@ -91,7 +91,7 @@ def caveat(design: Design) -> str:
         return CONFOUNDED
     batches = (
         f"Batches are not known for {listing(design.unbatched, most=4)}, so this test cannot "
-        "rule out that patients and controls were processed apart there."
+        "rule out that patients and controls were processed apart."
     )
     cells = (
         f"Cell fractions are known for too few samples{design.where}, so the test cannot rule out "
@@ -121,7 +121,7 @@ def describe_design(tested: Tested) -> list[str]:
         ),
         when(
             design.n_teachers < n_scored,
-            f"Only {design.n_teachers:,} of these samples ever teach a model about disease, and the "
+            f"Only {design.n_teachers:,} of these samples teach models about disease, and the "
             "in-sample figure is theirs.",
         ),
         when(

@@ -233,6 +233,10 @@ def describe_frontier(panel: PanelClocks) -> list[str]:
         f"{number(own['control_mae'], 1)} years, and the far end of the frontier "
         f"{number(end[column])} at {number(end['control_mae'], 1)} years.",
         _unaffordable(panel),
+        text.when(
+            panel.is_affordable and round(own["control_mae"], 1) > round(panel.budget, 1),
+            "The budget was met in the inner folds, but not in the people held out.",
+        ),
         _best_rival(panel),
         *(
             f"{row['label']} predicts no age, so it has no error to pay; its d {words} is "

@@ -19,6 +19,8 @@ STEP_LABELS = {
     "cell_adjusted": "+ cell mix",
 }
 MAX_DISEASES = 20
+# An in-sample d beyond this is written at the edge, or it would squash everything else.
+MAX_IN_SAMPLE = 2.5
 
 
 def plot_ladder(
@@ -43,17 +45,20 @@ def plot_ladder(
     names = STEP_LABELS | {"fully_adjusted": f"+ {', '.join(others)}"}
     figure, axes = _grid(len(labels), [names[step] for step in steps])
     y, fitted = np.arange(len(steps)), np.asarray(steps == "in_sample")
+    shown = effects.loc[list(labels)]
+    edge = max(MAX_IN_SAMPLE, 1.3 * shown["d_high"].max())
     for ax, (model, label) in zip(axes, labels.items(), strict=True):
-        rows = effects.loc[model].reindex(steps)
+        rows = shown.loc[model].reindex(steps)
+        for position in y[fitted & (rows["d"] > edge)]:
+            _note(ax, f"{rows['d'].iloc[position]:.1f}, off the scale", edge, position, -7)
+        rows = rows.clip(upper=edge)
         if "null_low" in rows and rows["null_low"].notna().any():
             width = rows["null_high"] - rows["null_low"]
             ax.barh(y, width, 0.62, rows["null_low"], color="#D4D4D4", label="Shuffled labels")
         ax.plot(rows["d"][fitted], y[fitted], "D", color=VERMILION, label="In sample")
         _points(ax, rows[~fitted], y[~fitted], BLUE, label="Held out, with 95% interval")
         for position in y[rows["d"].isna()]:
-            ax.annotate(
-                "not estimable", (0, position), (3, 0), textcoords="offset points", va="center"
-            )
+            _note(ax, "not estimable", 0, position, 3)
         ax.use_sticky_edges = False
         ax.set_title(f"{label}\nerror {control_mae[model]:.1f} years")
     return _finish(figure, axes)
@@ -110,6 +115,11 @@ def _grid(n_panels: int, rows: list[str]) -> tuple[Figure, list[Axes]]:
 def _points(ax: Axes, rows: pd.DataFrame, y: np.ndarray, colour: str, **style: str) -> None:
     ax.hlines(y, rows["d_low"], rows["d_high"], color=colour, zorder=2)
     ax.plot(rows["d"], y, "o", color=colour, **style)  # type: ignore[arg-type]
+
+
+def _note(ax: Axes, words: str, x: float, y: float, points: float) -> None:
+    side = "left" if points > 0 else "right"
+    ax.annotate(words, (x, y), (points, 0), textcoords="offset points", ha=side, va="center")
 
 
 def _finish(figure: Figure, axes: list[Axes]) -> Figure:
