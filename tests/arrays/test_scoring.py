@@ -77,16 +77,15 @@ def test_dunedinpace_follows_its_published_steps_on_gaps(pace_betas):
     clock, reference = published_clock("dunedinpace"), dunedinpace_background()
     others = reference.index.difference(clock.cpgs)
     absent, empty, rare, gappy = others[:900], others[900:1800], others[1800:2200], others[-500:]
-    betas = pace_betas.drop(columns=absent)
-    betas.loc[:, empty] = betas.loc[[0, 1], rare] = betas.loc[2, gappy] = np.nan
-    betas.loc[[0, 1], clock.cpgs[0]] = np.nan
+    betas = pace_betas.T.drop(absent)
+    betas.loc[empty] = betas.loc[[*rare, clock.cpgs[0]], [0, 1]] = betas.loc[gappy, 2] = np.nan
 
-    filled = betas.T.drop([*empty, *rare]).reindex(reference.index.drop([*empty, *rare]))
+    filled = betas.reindex(reference.index.drop([*empty, *rare]))
     filled.loc[gappy, 2] = filled.loc[gappy].mean(axis="columns")
     filled = filled.apply(lambda sample: sample.fillna(reference))
     fractions = (filled.rank().loc[clock.cpgs].T - 1) / (len(filled) - 1)
     expected = np.quantile(reference, fractions.to_numpy()) @ clock.weights + clock.intercept
-    np.testing.assert_allclose(clock.predict(betas), expected, atol=1e-5)
+    np.testing.assert_allclose(clock.predict(betas.T), expected, atol=1e-5)
 
 
 def test_dunedinpace_asks_less_of_epic_v2(pace_betas):

@@ -8,6 +8,7 @@ import pytest
 from statsmodels.formula.api import ols
 
 from clockbook.arrays.clock import MAX_MISSING_WEIGHT
+from clockbook.arrays.cohort import load_cohort
 from clockbook.arrays.published import published_clock
 from clockbook.chapters import cohorts, cpg_selection, elastic_net, residuals
 from clockbook.datasets.papers import read_composite
@@ -56,6 +57,16 @@ def test_the_adjusted_effect_is_statsmodels(papers):
     assert row[["adjusted_shift", "ols_p", "cohorts_differ_p"]].tolist() == pytest.approx(
         [model.params["case"], model.pvalues["case"], differ], rel=1e-4
     )
+
+
+def test_the_effect_within_slides_is_statsmodels(papers):
+    cohort = load_cohort(papers).with_role("audit")
+    cohort = cohort.subset(cohort.samples["cohort"] == "GSE42861")
+    clock = published_clock("horvath")
+    data = cohort.samples.assign(predicted=clock.predict(cohort.betas(clock.cpgs)))
+    expected = ols("predicted ~ case + age + batch", data).fit().params["case[T.True]"]
+    effects = analyse(residuals, papers).effects.set_index(["cohort", "clock"])
+    assert effects["within_batch_shift"]["GSE42861", "horvath"] == pytest.approx(expected)
 
 
 def test_filling_at_the_limit_costs_about_half_the_spread_of_healthy_people(papers):

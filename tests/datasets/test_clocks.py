@@ -33,7 +33,7 @@ def test_the_form_of_a_matrix_changes_no_score(betas, disguise):
     given = disguise(betas)
     before = given.copy()
     pd.testing.assert_frame_equal(predict(given, AUDITED), predict(betas, AUDITED))
-    pd.testing.assert_frame_equal(given, before)
+    assert given.equals(before)
 
 
 def test_what_is_filled_or_left_out_is_logged(betas, caplog):
@@ -69,7 +69,7 @@ def test_two_clocks_of_one_name_keep_a_column_each(betas, tmp_path):
 
 
 def test_a_study_scores_each_matrix_as_predict_does(betas, tmp_path):
-    parts = {"whole": betas[:2], "thinned": betas[2:].drop(columns=betas.columns[5::25])}
+    parts = {"whole": betas[:2], "thinned": betas[2:].T.drop(betas.columns[5::25]).T}
     for name, part in parts.items():
         part.T.to_csv(tmp_path / f"{name}.csv")
         (tmp_path / f"{name}.txt").write_text("sample,age\n{},30\n{},60\n".format(*part.index))

@@ -7,10 +7,11 @@ import pandas as pd
 
 from clockbook.arrays.scoring import Score
 from clockbook.evaluation.contrast import contrast, detectable_d, q_values
-from clockbook.evaluation.effects import adjusted_effect
+from clockbook.evaluation.effects import adjusted_effect, known_steps
 from clockbook.evaluation.regression import orthonormal
 
 POOLED = "all"
+FURTHER_STEPS = ("within_batch", "cell_adjusted")
 Z_95 = 1.96
 
 
@@ -27,13 +28,14 @@ def compare(values: pd.Series, samples: pd.DataFrame) -> dict[str, object]:
     values
         Residuals by sample ID, without gaps.
     samples
-        With ``age``, ``case``, ``cohort`` and, where known, ``batch`` and ``donor``.
+        With ``age``, ``case``, ``cohort`` and, where known, ``batch``, ``donor`` and ``cell_*``.
 
     Returns
     -------
     The normal fit to the controls (``ipr_low`` to ``ipr_high`` is their mean ± 1.96 SD, with
-    divisor n), the `contrast`, the effect adjusted for age and cohort, and the smallest d that
-    these group sizes detect with 80% power. What cannot be estimated is NaN.
+    divisor n), the `contrast`, and the smallest d that these group sizes detect with 80% power.
+    Then the effect ``adjusted`` for age and cohort, for batch too (``within_batch``), and for cell
+    mix as well (``cell_adjusted``). What cannot be estimated is NaN.
     """
     case = samples["case"].loc[values.index]
     plain, controls = contrast(values, case), values[~case]
@@ -56,9 +58,17 @@ def compare(values: pd.Series, samples: pd.DataFrame) -> dict[str, object]:
         "patients_outside": (~values[case].between(low, high)).mean() if sd > 0 else np.nan,
         "detectable_d": detectable_d(plain.n_control, plain.n_case),
     }
-    adjusted = vars(adjusted_effect(values, samples)) if plain.label else {}
-    fields = ("shift", "d", "d_low", "d_high", "p")
-    return row | {f"adjusted_{field}": adjusted.get(field, np.nan) for field in fields}
+    return row | _adjusted(values, samples.loc[values.index], comparable=bool(plain.label))
+
+
+def _adjusted(values: pd.Series, samples: pd.DataFrame, *, comparable: bool) -> dict[str, float]:
+    known = {"adjusted": ("age", "cohort"), **known_steps(samples)} if comparable else {}
+    row = {}
+    for step in ("adjusted", *FURTHER_STEPS):
+        effect = vars(adjusted_effect(values, samples, adjust=known[step])) if step in known else {}
+        for field in ("shift", "d", "d_low", "d_high", "p"):
+            row[f"{step}_{field}"] = effect.get(field, np.nan)
+    return row
 
 
 def by_cohort(residuals: Mapping[str, pd.Series], samples: pd.DataFrame) -> pd.DataFrame:

@@ -8,6 +8,7 @@ import pandas as pd
 from pydantic import Field
 
 from clockbook.arrays.audit import PACE_RAW_SUM, audit_scores, coverage, filling_error
+from clockbook.arrays.cells import with_cell_fractions
 from clockbook.arrays.clock import MAX_MISSING_WEIGHT
 from clockbook.arrays.cohort import Cohort, load_cohort
 from clockbook.arrays.roles import ROLES
@@ -77,7 +78,7 @@ def analyse(study: Study, parameters: Parameters) -> Cohorts:
     everyone = load_cohort(study)
     audit = everyone.with_role("audit") if everyone.samples["audit"].any() else everyone
     scores = audit_scores(audit, study_clocks(study))
-    factors = confounding(audit.samples)
+    factors = confounding(with_cell_fractions(audit).samples)
     factors["factor"] = factors["factor"].map(_factor_name)
     factors["confounded"] = (factors["explained"] >= parameters.confounded) & (
         factors["fdr"] < 0.05

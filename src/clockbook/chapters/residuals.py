@@ -7,6 +7,7 @@ import pandas as pd
 from pydantic import Field
 
 from clockbook.arrays.audit import PACE, PACE_RAW_SUM, audit_scores, audited
+from clockbook.arrays.cells import with_cell_fractions
 from clockbook.arrays.cohort import load_cohort
 from clockbook.arrays.residuals import (
     POOLED,
@@ -87,7 +88,7 @@ class Residuals:
 @cached
 def analyse(study: Study, parameters: Parameters) -> Residuals:
     """Score the audited samples, and compare patients with controls on each clock."""
-    cohort = audited(load_cohort(study))
+    cohort = with_cell_fractions(audited(load_cohort(study)))
     samples = cohort.samples
     age, case = samples["age"], samples["case"]
     if (~case).sum() < MIN_CONTROLS:
@@ -161,7 +162,7 @@ def answer(found: Residuals) -> list[str]:
         if len(tested) > 1
         else f"Its d is {_with_interval(top)}.",
         _directions(hits),
-        _strongest_disease(found),
+        _strongest_disease(found) or (_further(top) if len(hits) else ""),
         f"The false discovery rate is held at {100 * found.fdr:g}%, and the study has 80% power "
         f"for an unadjusted d of {span(rows['detectable_d'])}.",
     ]
@@ -194,9 +195,21 @@ def _strongest_disease(found: Residuals) -> str:
         return ""
     top = found.diseases[clear].sort_values("adjusted_d", key=abs).iloc[-1]
     return (
-        f"Taking one disease at a time, the largest is {size_label(top['adjusted_d'])} "
-        f"({top['label']} in {top['group']}, d = {_with_interval(top)})."
-    )
+        f"Taking one disease at a time, the strongest effect is {size_label(top['adjusted_d'])} "
+        f"({top['label']} in {top['group']}, d = {_with_interval(top)}). {_further(top)}"
+    ).strip()
+
+
+def _further(row: pd.Series) -> str:
+    """Say what is left of an effect after the further adjustments that the study allows."""
+    steps = {"within_batch": "within batches", "cell_adjusted": "once cell mix is allowed for too"}
+    left = [
+        f"{number(row[f'{step}_d'])} {words} ({number(row[f'{step}_d_low'])} to "
+        f"{number(row[f'{step}_d_high'])})"
+        for step, words in steps.items()
+        if pd.notna(row[f"{step}_d_low"])
+    ]
+    return f"For {row['label']}, d is {', and '.join(left)}." if left else ""
 
 
 def describe_scope(found: Residuals) -> list[str]:

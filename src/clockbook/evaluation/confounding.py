@@ -50,6 +50,8 @@ def _explained(case: pd.Series, factor: pd.Series, within: pd.Series) -> dict[st
     from scipy.special import chdtrc
 
     numeric = pd.api.types.is_numeric_dtype(factor)
+    if not numeric and factor.is_unique:
+        return {}
     terms = factor.to_frame() if numeric else pd.get_dummies(factor)
     status = _centred(case, within).to_numpy()
     design = _centred(terms, within).to_numpy()
