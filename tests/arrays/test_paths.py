@@ -109,6 +109,14 @@ def test_searches_give_the_same_bits_alone_shared_threaded_or_pickled():
     np.testing.assert_array_equal(alone, together)
 
 
+def test_a_wide_panel_gives_the_same_reordered_search_without_sharing(monkeypatch):
+    models, rng = NestedModels(*simulate(4)), np.random.default_rng(0)
+    signs, order = rng.normal(size=60), rng.permutation(60)[:40]
+    shared = models.signed(signs, order)
+    monkeypatch.setattr("clockbook.arrays.paths.SHARED_COLUMNS", 10)
+    np.testing.assert_allclose(models.signed(signs, order).coef, shared.coef, atol=1e-9)
+
+
 def test_wrong_number_of_signs_is_refused():
     with pytest.raises(ValueError, match="Expected 60 signs"):
         NestedModels(*simulate(0)).signed(np.ones(3))

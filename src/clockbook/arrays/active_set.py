@@ -7,7 +7,7 @@ by their place in the ranking and are already multiplied by their signs.
 Inner loops run from zero over contiguous slices, which is what lets numba vectorise them.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -18,7 +18,8 @@ from clockbook.arrays.cross_products import DEPENDENT
 _OPTIMAL = 1e-11
 
 # Called from compiled code alone, so they need no Python wrapper, which is slow to compile.
-_inner = njit(cache=True, fastmath=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+_NO_WRAPPERS: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_inner = njit(cache=True, fastmath=True, **_NO_WRAPPERS)
 
 
 class ActiveSet(NamedTuple):

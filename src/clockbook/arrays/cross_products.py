@@ -31,7 +31,7 @@ class CrossProducts:
     """
 
     def __init__(self, X: np.ndarray, y: np.ndarray, X_val: np.ndarray, y_val: np.ndarray) -> None:
-        self._data = X, y, X_val, y_val
+        self.data = X, y, X_val, y_val
         self.n_samples, self.n_columns = X.shape
         self.y_mean = float(np.mean(y, dtype=np.float64))
         self._y = np.asarray(y, dtype=np.float64) - self.y_mean
@@ -45,7 +45,7 @@ class CrossProducts:
 
     def __reduce__(self) -> tuple[type, tuple[np.ndarray, ...]]:
         """Send workers the data alone: the products can be many times its size."""
-        return type(self), self._data
+        return type(self), self.data
 
     def extend(self, width: int) -> None:
         """Cover at least the first `width` columns, or all if there are fewer."""
@@ -61,7 +61,7 @@ class CrossProducts:
                 self.width = edge
 
     def _add(self, new: slice) -> None:
-        X, _, X_val, _ = self._data
+        X, _, X_val, _ = self.data
         # Taking the first row away first makes a constant column exactly zero.
         first = X[0, new].astype(np.float64)
         block = X[:, new] - first

@@ -157,9 +157,9 @@ class MFSS(RegressorMixin, BaseEstimator):
         self, X: ArrayLike, y: ArrayLike | None, *, reset: bool, at_least: int
     ) -> tuple[np.ndarray, np.ndarray]:
         """Check betas and ages, matching them by label when both list the same samples."""
-        labelled = isinstance(X, pd.DataFrame) and isinstance(y, pd.Series) and y.index.is_unique
-        if labelled and X.index.sort_values().equals(y.index.sort_values()):
-            y = y.loc[X.index]
+        if isinstance(X, pd.DataFrame) and isinstance(y, pd.Series):
+            same = y.index.is_unique and len(X) == len(y) and y.index.isin(X.index).all()
+            y = y.loc[X.index] if same else y
         # Infinities are caught by the pass that takes the means.
         options = {"dtype": _FLOATS, "ensure_all_finite": False, "ensure_min_samples": at_least}
         betas, age = validate_data(self, X, y, reset=reset, y_numeric=True, **options)

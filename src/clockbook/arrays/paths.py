@@ -5,7 +5,7 @@ the lowest validation error. With free weights, one Cholesky factor holds all th
 signed weights, an active set is carried from each k to the next.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,10 @@ from clockbook.arrays.cross_products import BLOCK, DEPENDENT, CrossProducts
 
 # The sums kept for each step. The first three are over the validation samples.
 RECORD = ("squared_error", "fitted", "fitted_squares", "explained", "n_weights")
+
+# A search in a new order may need any column. Past this many, it is quicker and far smaller to
+# compute the products of the columns that it reaches than to share those of all.
+SHARED_COLUMNS = 4_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,14 +104,24 @@ class NestedModels:
         patience
             Steps without a lower error that end the search.
         """
+        n_columns = self._products.n_columns
+        if np.shape(signs) != (n_columns,):
+            raise ValueError(f"Expected {n_columns} signs, found {np.size(signs)}.")
+        signs = np.sign(np.nan_to_num(np.asarray(signs, dtype=np.float64)))
+        positions = np.arange(n_columns)[slice(None) if order is None else order]
+        if order is None or n_columns <= SHARED_COLUMNS:
+            return self._signed(signs[positions], positions, patience)
+        X, y, X_val, y_val = self._products.data
+        reordered = NestedModels(X[:, positions], y, X_val[:, positions], y_val)
+        path, coef = reordered.signed(signs[positions], patience=patience), np.zeros(n_columns)
+        coef[positions] = path.coef
+        return replace(path, coef=coef)
+
+    def _signed(self, signs: np.ndarray, order: np.ndarray, patience: int) -> Path:
+        """Alternate between extending the cross-products and stepping as far as they reach."""
         from clockbook.arrays.active_set import advance, empty_set
 
         products, record = self._products, self._new_record()
-        positions = np.arange(products.n_columns)
-        order = positions if order is None else positions[order]
-        if np.shape(signs) != positions.shape:
-            raise ValueError(f"Expected {len(positions)} signs, found {np.size(signs)}.")
-        signs = np.sign(np.nan_to_num(np.asarray(signs, dtype=np.float64)))[order]
         needed = np.maximum.accumulate(order) + 1
         active = empty_set(min(products.n_samples - 1, len(order)))
         weights = np.zeros(len(order))

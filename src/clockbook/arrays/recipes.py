@@ -18,7 +18,7 @@ from clockbook.errors import Unsupported
 from clockbook.study import Study
 
 N_CANDIDATES = 10_000
-MAX_CANDIDATES = 20_000  # Their cross-products take 3.2 GB.
+MAX_CANDIDATES = 50_000
 MIN_TRAIN, MIN_VALIDATION = 20, 8
 MIN_COVERAGE = 0.8
 """A candidate must have a value in this share of the samples of every source."""

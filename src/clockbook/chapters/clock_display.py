@@ -8,6 +8,7 @@ from clockbook.chapters.page import Page
 from clockbook.chapters.phrases import count, listing
 from clockbook.chapters.trained import ClockGenes, Model, Panel
 from clockbook.plots.enrichment import plot_enrichment
+from clockbook.plots.style import subplots
 
 CPG_COLUMNS = {"cpg": "CpG", "gene": "Gene", "weight": "Weight (years)", "age_r": "r with age"}
 
@@ -37,5 +38,7 @@ def show_genes(page: Page, genes: ClockGenes, model: Model, panel: Panel) -> Non
             f"The gene sets most favoured by the {count(genes.terms.attrs['n_genes'], 'gene')} of "
             f"{subject}, among {genes.terms.attrs['n_background']:,} candidate genes."
         )
-        page.figure(plot_enrichment(genes.terms, n_terms=8).figure, f"{name}_functions", caption)
+        figure, ax = subplots(height=3.2)
+        plot_enrichment(genes.terms, ax=ax, n_terms=8)
+        page.figure(figure, f"{name}_functions", caption)
         page.save(genes.terms, f"{name}_functions")

@@ -27,7 +27,6 @@ from clockbook.arrays.recipes import BASIC, prepare, shift_method
 from clockbook.cache import cached
 from clockbook.chapters.parameters import ChapterParameters
 from clockbook.chapters.phrases import count, number, percent
-from clockbook.chapters.ranges import span
 from clockbook.chapters.trained import each_panel
 from clockbook.datasets.clocks import study_clocks
 from clockbook.errors import Unsupported
@@ -235,8 +234,8 @@ def answer(found: Cancellation) -> list[str]:
         f"({scope if len(table) > 1 else row['label']}).",
         f"In {row['comparison']}, some CpGs of {row['label']} add {up} {row['unit']} and the "
         f"others {down}, which leaves {net}.",
-        "Some of what cancels is only noise: before cancelling, the shifts total "
-        f"{span(table['over_chance'], 1)} times what shuffled labels give.",
+        "Noise and batch cancel too: with the labels shuffled, the shifts are "
+        f"{percent(1 / table['over_chance'].median())} as large.",
     ]
 
 

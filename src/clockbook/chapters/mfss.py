@@ -23,6 +23,7 @@ from clockbook.evaluation.folds import linked_groups
 from clockbook.study import Study
 
 MFSS, NET, POOLED = BASIC.name, "elastic_net", "all"
+PARTS = ("train", "validation", "test")
 MIN_TEST = 5
 # A published clock is compared only if it scores nearly the same people.
 MIN_SCORED = 0.9
@@ -63,6 +64,8 @@ class PanelFit:
         The MAE of mFSS minus that of the elastic net, and the ends of its 95% interval.
     unscored
         Labels of the published age clocks that the test controls do not cover.
+    n_refused
+        Samples with too many gaps for mFSS to score.
     """
 
     panel: Panel
@@ -73,6 +76,7 @@ class PanelFit:
     calibration: pd.DataFrame
     gap_to_net: tuple[float, float, float]
     unscored: tuple[str, ...]
+    n_refused: int
     genes: ClockGenes
 
     @property
@@ -124,6 +128,7 @@ def _fit(name: str, people: Cohort, study: Study, parameters: Parameters) -> Pan
         calibration=_calibration(ages, controls.samples),
         gap_to_net=_gap(ages[MFSS][1], ages[NET][1], controls.samples),
         unscored=tuple(unscored),
+        n_refused=int(people.samples[list(PARTS)].sum(axis=None)) - len(predictions),
         genes=ClockGenes.of(model.clock, trainer, study),
     )
 
@@ -135,7 +140,7 @@ def _age_clocks(study: Study) -> list[LinearClock]:
 def _predictions(clock: LinearClock, people: Cohort) -> pd.DataFrame:
     predicted = clock.predict(people.betas(clock.cpgs))
     samples = people.samples.assign(predicted=predicted).dropna(subset="predicted")
-    parts = [samples[samples[part]].assign(part=part) for part in ("train", "validation", "test")]
+    parts = [samples[samples[part]].assign(part=part) for part in PARTS]
     return pd.concat(parts)[["age", "case", "cohort", "part", "predicted"]]
 
 
@@ -222,9 +227,12 @@ def describe_search(fit: PanelFit) -> list[str]:
     fall = f"falls from {first} years with one CpG to {best} at k = {k:,}"
     return [
         *fit.panel.describe(),
-        f"The root mean squared validation error "
+        "The root mean squared validation error "
         f"{fall if k > 1 else f'is lowest with one CpG, at {best} years'}.",
         f"The search ended at k = {len(steps):,}.",
+        f"The figures leave out {count(fit.n_refused, 'sample')} with too many of its CpGs missing."
+        if fit.n_refused
+        else "",
     ]
 
 

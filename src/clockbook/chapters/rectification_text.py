@@ -33,10 +33,9 @@ MODEL_COLUMNS = {
 def answer(found: Rectified) -> list[str]:
     """Give each panel's in-sample effect beside its held-out one."""
     sentences = [sentence for own in found.panels for sentence in _answer(own)]
-    return [
-        *sentences,
-        "Chapter 8 tests these effects against shuffled labels, batch and cell mix.",
-    ]
+    if any(own.held_out is not None for own in found.panels):
+        sentences.append("Chapter 8 tests these effects against shuffled labels and confounders.")
+    return sentences
 
 
 def _answer(own: PanelModels) -> list[str]:
@@ -48,7 +47,7 @@ def _answer(own: PanelModels) -> list[str]:
         f"For {disease}{' pooled' if trial.pooled else ''}{own.panel.where}, {row['model_label']} "
         f"gives a Cohen's d of {number(row['cohens_d'])} in the people who set its signs"
         f"{_held_out(own, first)}, against {number(basic['cohens_d'])} for basic mFSS.",
-        _held_out_scope(own),
+        *_held_out_scope(own),
         f"The controls' mean absolute error goes from {errors}.",
     ]
     for name in others:
@@ -60,19 +59,22 @@ def _answer(own: PanelModels) -> list[str]:
     return sentences
 
 
-def _held_out_scope(own: PanelModels) -> str:
+def _held_out_scope(own: PanelModels) -> list[str]:
     if own.held_out is None:
-        return f"No held-out figure could be computed. {own.refusal}"
+        return ["No held-out figure could be computed.", own.refusal]
+    sentences = []
     tried = {trial.comparison.disease: None for trial in own.trials if not trial.pooled}
-    others = [name for name in tried if name not in own.models[own.main[0]].diseases]
-    if not others:
-        return ""
-    return f"The held-out figure also covers {listing(others, most=3)}, which supplied no shifts."
+    if others := [name for name in tried if name not in own.models[own.main[0]].diseases]:
+        names = listing(others, most=3)
+        sentences.append(f"The held-out figure also covers {names}, which supplied no shifts.")
+    if own.held_out["within_batch_d"].isna().all():
+        sentences.append("Batch is not ruled out: it is not recorded for all, or follows disease.")
+    return sentences
 
 
 def _held_out(own: PanelModels, name: str) -> str:
     if own.held_out is None:
-        return ""
+        return " (which flatters it)"
     d, within = own.held_out.loc[name, ["cohens_d", "within_batch_d"]]
     batches = f" ({number(within)} within batches)" if math.isfinite(within) else ""
     return f" and {number(d)} in held-out people{batches}"

@@ -65,9 +65,8 @@ def accuracy(predicted: ArrayLike, age: ArrayLike) -> Accuracy:
 
 def paired(predicted: ArrayLike, age: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     """Line up predictions with ages, and drop the pairs that have a gap."""
-    labelled = isinstance(predicted, pd.Series) and isinstance(age, pd.Series)
-    if labelled and not predicted.index.equals(age.index):
-        age = age.loc[predicted.index]
+    if isinstance(predicted, pd.Series) and isinstance(age, pd.Series):
+        age = age if age.index.equals(predicted.index) else age.loc[predicted.index]
     pairs = np.array([np.asarray(predicted, dtype=float), np.asarray(age, dtype=float)])
     predicted, age = pairs[:, ~np.isnan(pairs).any(axis=0)]
     return predicted, age

@@ -76,11 +76,11 @@ def plot_waterfall(found: Coherence, ax: Axes) -> Axes:
         (0, turn, UP, "Raises the score"),
         (turn, len(shifts), DOWN, "Lowers the score"),
     ]:
-        x, style = np.arange(start, stop + 1), {"color": colour, "label": name}
+        x = np.arange(start, stop + 1)
         if len(shifts) > MAX_BARS:
-            ax.fill_between(x, totals[x], alpha=0.6, linewidth=0, **style)
+            ax.fill_between(x, totals[x], alpha=0.6, linewidth=0, color=colour, label=name)
         elif stop > start:
-            ax.bar(x[1:], shifts[start:stop], 0.9, totals[start:stop], **style)
+            ax.bar(x[1:], shifts[start:stop], 0.9, totals[start:stop], color=colour, label=name)
     ax.axhline(0, color=MUTED, linewidth=0.7)
     ax.plot(len(shifts) + 0.5, totals[-1], "D", color=BLACK, label="Net shift", clip_on=False)
     note = f"Net {_signed(found.age_shift, '#.2g' if abs(found.age_shift) < 1 else '.1f')}"
@@ -110,7 +110,7 @@ def plot_toy(toy: Toy) -> Figure:
         plot_densities(toy.residuals[name], toy.residuals["case"], bottom)
     ends = [end for found in toy.coherences.values() for end in (found.upward, found.age_shift)]
     grid[0, 0].set(ylabel="Running sum (years)", ylim=(min(0, *ends) - 0.5, 1.25 * max(ends) + 0.5))
-    grid[1, 1].legend(loc="upper right")
+    grid[1, 0].legend(loc="upper right")
     return figure
 
 

@@ -1,5 +1,7 @@
 """Basic and rectified clocks on the same patients and controls."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -20,21 +22,25 @@ def plot_trial(
     `effects` is indexed by the models, and has ``model_label``, ``in_sample`` and ``cohens_d``.
     """
     n_models, case = len(effects), samples["case"]
-    figure, grid = subplots(
-        2, n_models, height=2.4 + 6.0 / n_models, height_ratios=[6.0 / n_models, 1.15]
-    )
+    layout: dict[str, Any] = {
+        "height": 2.3 + 6.4 / n_models,
+        "height_ratios": [6.4 / n_models, 1.15],
+    }
+    figure, grid = subplots(2, n_models, sharex="row", sharey="row", **layout)
+    limits = []
     for (top, bottom), row in zip(grid.T, effects.itertuples(), strict=True):
         title = f"{row.model_label}\n{'(in-sample)' if row.in_sample else ''}"
-        plot_predictions(predicted[row.Index], samples["age"], ax=top, case=case, title=title)
+        plot_predictions(predicted[row.Index], samples["age"], ax=top, case=case)
         plot_densities(residuals[row.Index], case, bottom).set_xlabel("Residual (years)")
+        top.set_title(title, fontsize=8)
+        limits.append([top.get_xlim(), bottom.get_xlim()])
         if np.isfinite(row.cohens_d):
             note = f"d = {row.cohens_d:z.2f}".replace("-", "−")
             bottom.text(0.02, 0.98, note, transform=bottom.transAxes, va="top", weight="bold")
-    # One scale for all, so that a wider spread looks wider.
-    for axes, names in [(grid[0], ("xlim", "ylim")), (grid[1], ("xlim",))]:
-        limits = np.array([ax.get_xlim() for ax in axes])
-        for ax in axes:
-            ax.set(**dict.fromkeys(names, (limits.min(), limits.max())))
+    # One scale holds them all, so that a wider spread looks wider.
+    ages, errors = np.transpose([np.min(limits, axis=(0, 2)), np.max(limits, axis=(0, 2))])
+    grid[0, 0].set(xlim=ages, ylim=ages)
+    grid[1, 0].set(xlim=errors)
     for ax in grid[0, 1:]:
         ax.set_ylabel("")
     return figure
