@@ -87,7 +87,7 @@ class AlignmentFile:
             else:
                 with open_binary(self.path) as stream:
                     yield PySamScanner(stream, compressed=False, **layout)
-        except (KeyboardInterrupt, GeneratorExit, MemoryError, InputError):
+        except (KeyboardInterrupt, SystemExit, GeneratorExit, MemoryError, InputError):
             raise
         except BaseException as error:  # A panic in oxbow's Rust code is no Exception.
             reason = str(error).partition("\n")[0].rstrip(".")

@@ -22,7 +22,6 @@ from clockbook.readers.fasta import Genome, open_genome, wrong_build
 
 BATCH_RECORDS = 16_384
 MAX_READ_BP = 10_000
-LOW_MAPQ = "low mapping quality"
 
 _PAIRED, _REVERSE, _SECOND = 0x1, 0x10, 0x80
 # A record is counted under the first reason that applies to it.
@@ -44,6 +43,7 @@ _STRAND_VALUES = (
 )
 _STRAND_TAGS = {tag for tag, _, _ in _STRAND_VALUES}
 _UNKNOWN = -1
+_MAX_SPAN_BP = 1 << 24
 # Of the bases that bisulfite leaves alone, the wrong genome gets about three in four wrong.
 _MAX_MISMATCH = 0.5
 _BASES_TO_JUDGE = 1_000_000
@@ -124,7 +124,7 @@ class _Caller:
     def _filter(self, batch: Batch, flag: np.ndarray, cigars: Cigars) -> tuple[np.ndarray, dict]:
         fails = {reason: flag & bit != 0 for reason, bit in _SKIPPED_FLAGS.items()}
         fails["unmapped"] |= (cigars.span_bp == 0) | (batch.numbers("pos") == 0)
-        fails[LOW_MAPQ] = batch.numbers("mapq", missing=255) < self.filters.min_mapq
+        fails["low mapping quality"] = batch.numbers("mapq", missing=255) < self.filters.min_mapq
         keep, skipped = np.ones(len(flag), bool), {}
         for reason, failed in fails.items():
             skipped[reason] = int(np.count_nonzero(keep & failed))
@@ -138,7 +138,7 @@ class _Caller:
                 f"{self.file.path} has reads on a chromosome that its header does not list. "
                 "Restore the aligner's header."
             )
-        if (keep & (cigars.read_bp > MAX_READ_BP)).any():
+        if (keep & ((cigars.read_bp > MAX_READ_BP) | (cigars.span_bp > _MAX_SPAN_BP))).any():
             raise InputError(
                 f"{self.file.path} has reads of over {MAX_READ_BP:,} bases. Long reads are not "
                 "supported: give bisulfite or EM-seq alignments."
@@ -168,7 +168,7 @@ class _Caller:
             return np.zeros_like(read_bp), read_bp
         reverse = flag & _REVERSE != 0
         if "XR" in self.tags:
-            # In a non-directional library Bismark's flag gives the strand, not the read's direction.
+            # In a non-directional library, Bismark's flag is not the read's direction.
             self._need("XR")
             told = _which(batch.strings("XR"), b"CT", b"GA")
             reverse = np.where(told == _UNKNOWN, reverse, (told == 1) != bottom)

@@ -10,7 +10,8 @@ from numba.extending import intrinsic
 
 # Kernels fill arrays that NumPy made and allocate nothing, so they can do without numba's
 # reference counts. That speeds up compiling, and makes a call between two free.
-kernel = njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
+_OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
+kernel = njit(**_OPTIONS)
 
 ONE = np.uint64(1)
 
@@ -21,12 +22,7 @@ def _population(context: Any, word: Any) -> tuple[Any, Callable]:
 
 
 @intrinsic
-def find_letter(context: Any, text: Any, first: Any, letter: Any) -> tuple[Any, Callable]:
-    """Set bit ``k`` of a word where ``text[first + k]`` is ``letter``, comparing 64 bytes at once.
-
-    All 64 must exist. LLVM turns this into whatever vector instructions the machine has.
-    """
-
+def _compare_64(context: Any, text: Any, first: Any, letter: Any) -> tuple[Any, Callable]:
     def generate(target: Any, builder: ir.IRBuilder, _: Any, args: tuple) -> ir.Value:
         block = ir.VectorType(ir.IntType(8), 64)
         address = builder.gep(target.make_array(text)(target, builder, args[0]).data, [args[1]])
@@ -36,6 +32,15 @@ def find_letter(context: Any, text: Any, first: Any, letter: Any) -> tuple[Any, 
         return builder.bitcast(builder.icmp_unsigned("==", letters, wanted), ir.IntType(64))
 
     return types.uint64(text, types.intp, types.uint8), generate
+
+
+@kernel
+def find_letter(text: np.ndarray, first: int, letter: int) -> np.uint64:
+    """Set bit ``k`` of a word where ``text[first + k]`` is ``letter``, comparing 64 bytes at once.
+
+    All 64 must exist. LLVM turns this into whatever vector instructions the machine has.
+    """
+    return _compare_64(text, first, np.uint8(letter))  # type: ignore[call-arg]
 
 
 @kernel

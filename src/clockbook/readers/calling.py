@@ -13,6 +13,7 @@ from clockbook.readers.bits import ONE, find_letter, kernel, lowest_bit, mix, po
 from clockbook.readers.calls import CHROM_SHIFT, Reads, bounds_of
 from clockbook.readers.fasta import CYTOSINE, GUANINE, NO_GENOME, Genome, find_base
 
+_INT32_MAX = 2**31 - 1
 _ON_READ, _ON_GENOME = 1, 2
 _ALIGNED = _ON_READ | _ON_GENOME
 _CONSUMES = np.zeros(256, np.uint8)
@@ -77,7 +78,8 @@ def _parse_cigars(text: Strings, out: Cigars) -> None:
             on_read += size if consumes & _ON_READ else 0
             on_genome += size if consumes & _ON_GENOME else 0
             size = 0
-        out.read_bp[row], out.span_bp[row], out.bounds[row + 1] = on_read, on_genome, block
+        out.read_bp[row], out.span_bp[row] = min(on_read, _INT32_MAX), min(on_genome, _INT32_MAX)
+        out.bounds[row + 1] = block
 
 
 @kernel

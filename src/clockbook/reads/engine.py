@@ -19,13 +19,13 @@ from clockbook.reads.within_reads import local_pairs, read_scores
 class Rules:
     """Which reads count at a site, and how. `heterogeneity` describes each."""
 
-    min_depth: int
-    min_cpgs: int
-    min_overlap: int
-    lpmd_min: int
-    lpmd_max: int
-    unbiased: bool
-    all_pairs: bool
+    min_depth: int = 10
+    min_cpgs: int = 4
+    min_overlap: int = 35
+    lpmd_min: int = 2
+    lpmd_max: int = 16
+    unbiased: bool = False
+    all_pairs: bool = False
 
 
 class Targets(NamedTuple):
@@ -50,7 +50,7 @@ class TileScores(NamedTuple):
     longest_bp: int
 
 
-def score_tile(tile: Tile, rules: Rules, targets: Targets | None) -> TileScores:
+def score_tile(tile: Tile, rules: Rules, targets: Targets | None = None) -> TileScores:
     """Score the sites that the tile owns, or only those of them in ``targets``."""
     shapes = group_reads(join_mates(tile.reads))
     loci = shapes.loci
@@ -81,4 +81,4 @@ def score_tile(tile: Tile, rules: Rules, targets: Targets | None) -> TileScores:
         "counts": Rows(loci[owned], methylated[owned], (depth - methylated)[owned]),
     }
     near, differing = local_pairs(shapes, owned, rules.lpmd_min, rules.lpmd_max)
-    return TileScores(tables, near, differing, deepest, int(tile.reads.length.max()))
+    return TileScores(tables, near, differing, deepest, int(tile.reads.length.max(initial=0)))

@@ -39,7 +39,7 @@ def _find_partners(reads: Reads, table: np.ndarray, partner: np.ndarray) -> bool
     """
     table[:] = _ALONE
     partner[:] = _ALONE
-    repeated = np.False_
+    repeated = False
     for row, name in enumerate(reads.mate):
         if not name:
             continue

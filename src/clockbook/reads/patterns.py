@@ -89,9 +89,13 @@ def _sort_keys(reads: Reads, keys: np.ndarray) -> None:
         for k in range(reads.bounds[row], reads.bounds[row + 1]):
             call = reads.calls[np.uint64(k)]
             shape, pattern = 33 * shape + (call >> 1), 3 * pattern + (call & 1)
-        shape = np.int64(mix(np.uint64(0), shape) >> np.uint64(64 - _SHAPE_BITS))
-        pattern = np.int64(mix(np.uint64(0), pattern) >> np.uint64(64 - _PATTERN_BITS))
-        keys[row] = (rank << _SHAPE_BITS | shape) << _PATTERN_BITS | pattern
+        shape = _hash(shape, _SHAPE_BITS)
+        keys[row] = (rank << _SHAPE_BITS | shape) << _PATTERN_BITS | _hash(pattern, _PATTERN_BITS)
+
+
+@kernel
+def _hash(value: int | np.int64, n_bits: int) -> np.int64:
+    return np.int64(mix(np.uint64(0), value) >> np.uint64(64 - n_bits))
 
 
 @kernel

@@ -184,7 +184,7 @@ def _count_alike(
         here, digest = side.word + k * side.stride, ONE
         for w in range(width):
             digest = mix(digest, words[here + w] & common[w])
-        slot = np.int64(digest >> np.uint64(32)) * n_slots >> 32
+        slot = int(np.int64(digest >> np.uint64(32))) * n_slots >> 32
         while table[slot, 1]:
             difference = np.uint64(0)
             for w in range(width):

@@ -94,7 +94,7 @@ def explain_no_sites(tally: Tally, deepest: int, min_depth: int, *, in_regions: 
         return "it holds no reads."
     if not tally.used:
         reasons = ", ".join(f"{n:,} {reason}" for reason, n in tally.skipped.most_common())
-        hint = " Lower --min-mapq." if any("quality" in r for r in tally.skipped) else ""
+        hint = " Lower --min-mapq." if any("mapping" in r for r in tally.skipped) else ""
         return f"every read was skipped ({reasons}).{hint}"
     if not deepest:
         hint = "--regions" if in_regions else "--ignore-start, --ignore-end and the alignment"

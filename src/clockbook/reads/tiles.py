@@ -77,7 +77,7 @@ def cut_tiles(batches: Iterable[Reads], *, scratch: Path | None = None) -> Itera
     The temporary file goes in the folder ``scratch``, and vanishes even if the process is killed.
     """
     step = max(TILE_READS // _SAMPLES_PER_TILE, 1)
-    with SpooledTemporaryFile(RUN_BYTES, dir=scratch) as file:
+    with SpooledTemporaryFile(RUN_BYTES, dir=str(scratch) if scratch else None) as file:
         runs, samples, longest, n_scattered = [], [], 0, 0
         for reads, scattered in _sorted_runs(batches):
             runs.append(_Run.write(file, reads))

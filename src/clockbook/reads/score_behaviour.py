@@ -1,0 +1,152 @@
+"""How the scores behave: on constructed patterns, beside each other, and as depth falls."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from clockbook.readers.calls import Reads, bounds_of, take
+from clockbook.reads.engine import Rules, score_tile
+from clockbook.reads.heterogeneity import Heterogeneity
+from clockbook.reads.mates import join_mates
+from clockbook.reads.score_tables import SCORES
+from clockbook.reads.tiles import Tile
+
+#: Sixteen reads on four CpGs each, all half methylated; 1 is a methylated call.
+EXAMPLES = {
+    "One pattern": ["1100"] * 16,
+    "Two cell types": ["1111"] * 8 + ["0000"] * 8,
+    "Two alternations": ["1010"] * 8 + ["0101"] * 8,
+    "Every pattern": [f"{number:04b}" for number in reversed(range(16))],
+}
+UNBIASED_PM = "pm_unbiased"
+
+_EXAMPLE_SPACING_BP = 10
+# Thinned depths are pooled from each of these up to the next.
+_DEPTH_STEPS = np.array([2, 3, 4, 6, 8, 10, 13, 16, 20, 30, 45, 70, 100])
+_KEPT_SHARES = (0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.65, 0.8)
+_TYPICAL_DEPTH = 50
+_MIN_SITES_PER_STEP = 10
+
+
+def score_patterns(examples: Mapping[str, Sequence[str]]) -> pd.DataFrame:
+    """Score sets of reads on the same CpGs, each read written as 0s and 1s, with the engine.
+
+    Returns
+    -------
+    A row for each set: its mean methylation, and each score's mean over its sites.
+    """
+    rows = {}
+    for name, patterns in examples.items():
+        states = np.array([list(pattern) for pattern in patterns], np.int32)
+        n_reads, n_cpgs = states.shape
+        reads = Reads(
+            start=np.zeros(n_reads, np.int64),
+            length=np.full(n_reads, n_cpgs * _EXAMPLE_SPACING_BP, np.int32),
+            mate=np.zeros(n_reads, np.uint64),
+            weight=np.ones(n_reads, np.int32),
+            bounds=bounds_of(np.full(n_reads, n_cpgs)),
+            calls=(states + 2 * _EXAMPLE_SPACING_BP * np.arange(n_cpgs, dtype=np.int32)).ravel(),
+        )
+        tile = Tile(0, int(reads.length[0]), reads)
+        tables = score_tile(tile, Rules(min_depth=2, min_overlap=0)).tables
+        rows[name] = {"mean": states.mean()} | {s: tables[s].value.mean() for s in SCORES}
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("example")
+
+
+def scores_by_site(found: Heterogeneity, *, min_depth: int, most: int, seed: int) -> pd.DataFrame:
+    """Put every score beside ``mean`` methylation and ``depth``, for up to ``most`` random CpGs.
+
+    A quartet stands at its first CpG; of several that open there, the deepest. A score that a
+    CpG lacks is NaN.
+    """
+    counts = found.counts.assign(depth=lambda table: table.methylated + table.unmethylated)
+    counts = counts[counts["depth"] >= min_depth]
+    counts = counts.sample(min(most, len(counts)), random_state=seed).sort_index()
+    sites = counts[["chrom", "start", "depth"]].assign(mean=counts.methylated / counts["depth"])
+    for name in SCORES:
+        table = found.table(name).rename(columns={"cpg1": "start", "value": name})
+        table = table[table["start"].isin(sites["start"])]
+        table = table.sort_values("depth", kind="stable").drop_duplicates(
+            ["chrom", "start"], keep="last"
+        )
+        sites = sites.merge(table[["chrom", "start", name]], how="left", on=["chrom", "start"])
+    return sites.drop(columns=["chrom", "start"])
+
+
+def depth_bias(
+    tiles: Iterable[Tile], rules: Rules, *, n_sites: int, repeats: int, seed: int
+) -> pd.DataFrame:
+    """Thin the molecules at random, and compare each deep site with itself.
+
+    Parameters
+    ----------
+    tiles
+        Read from the left until they have given ``n_sites`` sites that pass ``rules``.
+    repeats
+        Thinnings at each of several rates.
+
+    Returns
+    -------
+    A row for each ``score`` (with `UNBIASED_PM`) and step of thinned ``depth``: the mean
+    ``thinned`` and ``full`` value at the same sites, their difference ``bias``, and ``n_sites``.
+    Steps with too few sites are left out.
+    """
+    rng, parts, n_found = np.random.default_rng(seed), [], 0
+    for tile in tiles:
+        # Mates are joined first, so that thinning keeps or drops them together.
+        tile = tile._replace(reads=join_mates(tile.reads))
+        full = _all_scores(tile, rules)
+        if (n_deep := max(map(len, full.values()))) == 0:
+            continue
+        # Amplicons are thinned harder, to reach the depths at which the scores move.
+        typical = pd.concat(full.values())["depth"].median()
+        for share in np.array(_KEPT_SHARES * repeats) * min(_TYPICAL_DEPTH / typical, 1):
+            thinned = _all_scores(_thin(tile, share, rng), replace(rules, min_depth=2))
+            parts += [_compare(full[name], thinned[name]).assign(score=name) for name in full]
+        if (n_found := n_found + n_deep) >= n_sites:
+            break
+    return _pool(parts)
+
+
+def _thin(tile: Tile, share: float, rng: np.random.Generator) -> Tile:
+    weight = rng.binomial(tile.reads.weight, share).astype(np.int32)
+    return tile._replace(reads=take(tile.reads._replace(weight=weight), np.flatnonzero(weight)))
+
+
+def _all_scores(tile: Tile, rules: Rules) -> dict[str, pd.DataFrame]:
+    """Give each score's values and depths, under one number for each site or quartet."""
+    tables = score_tile(tile, rules).tables
+    frames = {}
+    for name in SCORES:
+        loci, value, depth = tables[name]
+        site = (
+            loci
+            if loci.ndim == 1
+            else pd.util.hash_pandas_object(pd.DataFrame(loci), index=False).to_numpy(np.int64)
+        )
+        frames[name] = pd.DataFrame({"value": value, "depth": depth}, site)
+    pm = frames["pm"]
+    return frames | {UNBIASED_PM: pm.assign(value=pm["value"] * pm["depth"] / (pm["depth"] - 1))}
+
+
+def _compare(full: pd.DataFrame, thinned: pd.DataFrame) -> pd.DataFrame:
+    both = thinned.join(full["value"].rename("full"), how="inner")
+    return both.rename(columns={"value": "thinned"}).rename_axis("site").reset_index()
+
+
+def _pool(parts: list[pd.DataFrame]) -> pd.DataFrame:
+    columns = ["score", "depth", "thinned", "full", "bias", "n_sites"]
+    if not parts:
+        return pd.DataFrame(columns=columns)
+    draws = pd.concat(parts, ignore_index=True)
+    step = np.searchsorted(_DEPTH_STEPS, draws["depth"], side="right")
+    pooled = draws.groupby(["score", step]).agg(
+        depth=("depth", "mean"),
+        thinned=("thinned", "mean"),
+        full=("full", "mean"),
+        n_sites=("site", "nunique"),
+    )
+    pooled = pooled[pooled["n_sites"] >= _MIN_SITES_PER_STEP].reset_index("score")
+    return pooled.assign(bias=pooled["thinned"] - pooled["full"])[columns].reset_index(drop=True)
