@@ -1,11 +1,14 @@
 """DunedinPACE's quantile normalisation, as in its authors' R package."""
 
+from collections.abc import Iterator
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
 from clockbook.arrays.references import dunedinpace_background
 
-_SAMPLES_PER_BLOCK = 64
+_SAMPLES_PER_BLOCK = 16
 
 
 def normalise_dunedinpace(betas: pd.DataFrame, cpgs: pd.Index) -> tuple[np.ndarray, np.ndarray]:
@@ -30,30 +33,46 @@ def normalise_dunedinpace(betas: pd.DataFrame, cpgs: pd.Index) -> tuple[np.ndarr
     reference = dunedinpace_background()
     threshold = 0.7 if betas.attrs.get("epic_v2") else 0.8
     in_model = reference.index.get_indexer(cpgs)
-    values = betas.reindex(columns=reference.index).to_numpy()
-    observed = ~np.isnan(values)
-    refusals = _refusals({"background": observed, "model": observed[:, in_model]}, threshold)
-    kept = np.flatnonzero(refusals == "")
-    observed[refusals != ""] = False
+    columns = betas.columns.get_indexer(reference.index)
+    blocks = partial(_sample_blocks, betas.to_numpy(), columns)
 
-    n_observed = observed.sum(axis=0)
+    refusals = np.full(len(betas), "", dtype=object)
+    n_observed, sums = np.zeros((2, len(reference)))
+    for rows, values in blocks(np.arange(len(betas))):
+        observed = ~np.isnan(values)
+        refusals[rows] = _refusals(observed, in_model, threshold)
+        observed[refusals[rows] != ""] = False
+        n_observed += observed.sum(axis=0)
+        sums += values.sum(axis=0, where=observed)
+
+    kept = np.flatnonzero(refusals == "")
     common = n_observed >= threshold * len(kept)
-    batch_means = values.sum(axis=0, where=observed, dtype=float) / np.maximum(n_observed, 1)
-    fill = np.where(common, batch_means, reference)
-    ranked = common | (betas.columns.get_indexer(reference.index) < 0)
+    fill = np.where(common, sums / np.maximum(n_observed, 1), reference)
+    ranked = common | (columns < 0)
     ranked[in_model] = True
 
-    fractions = np.full((len(values), len(cpgs)), np.nan)
-    for start in range(0, len(kept), _SAMPLES_PER_BLOCK):
-        rows = kept[start : start + _SAMPLES_PER_BLOCK]
-        filled = np.where(observed[rows], values[rows], fill)
-        fractions[rows] = _rank_fractions(filled[:, in_model], filled.compress(ranked, axis=1))
+    fractions = np.full((len(betas), len(cpgs)), np.nan)
+    for rows, values in blocks(kept):
+        np.copyto(values, fill, where=np.isnan(values))
+        fractions[rows] = _rank_fractions(values[:, in_model], values.compress(ranked, axis=1))
     return refusals, np.interp(fractions, np.linspace(0, 1, len(reference)), np.sort(reference))
 
 
-def _refusals(observed: dict[str, np.ndarray], threshold: float) -> np.ndarray:
-    refusals = np.full(len(observed["model"]), "", dtype=object)
-    for kind, known in observed.items():
+def _sample_blocks(
+    matrix: np.ndarray, columns: np.ndarray, samples: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Copy a few samples at a time, at the given columns; a column of -1 is all NaN."""
+    present = np.flatnonzero(columns >= 0)
+    for start in range(0, len(samples), _SAMPLES_PER_BLOCK):
+        rows = samples[start : start + _SAMPLES_PER_BLOCK]
+        values = np.full((len(rows), len(columns)), np.nan)
+        values[:, present] = matrix[rows].take(columns[present], axis=1)
+        yield rows, values
+
+
+def _refusals(observed: np.ndarray, in_model: np.ndarray, threshold: float) -> np.ndarray:
+    refusals = np.full(len(observed), "", dtype=object)
+    for kind, known in (("background", observed), ("model", observed[:, in_model])):
         n_present, n_probes = known.sum(axis=1), known.shape[1]
         for row in np.flatnonzero(n_present < threshold * n_probes):
             refusals[row] = (
