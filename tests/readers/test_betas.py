@@ -200,6 +200,14 @@ def test_a_frame_keeps_its_precision_and_ids_and_is_left_untouched():
         pd.testing.assert_frame_equal(frame, before)
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("transpose", [False, True])
+def test_a_frame_from_read_csv_is_taken_quietly(save, transpose):
+    betas = random_betas(120, 110)
+    frame = pd.read_csv(save((betas.T if transpose else betas).to_csv()), index_col=0)
+    pd.testing.assert_frame_equal(tidy_betas(frame), betas)
+
+
 @pytest.mark.parametrize("transpose", [False, True])
 def test_a_frame_with_nothing_in_it_is_refused(transpose):
     for frame in (pd.DataFrame(), EXPECTED.iloc[:0], EXPECTED.iloc[:, :0]):

@@ -103,7 +103,8 @@ def with_index(frame: pd.DataFrame) -> pd.DataFrame:
     if isinstance(frame.index, pd.RangeIndex):
         return frame
     names = [name or "" for name in frame.index.names]
-    return frame.reset_index(names=names, allow_duplicates=True)
+    labels = frame.index.to_frame(index=False).set_axis(names, axis=1)
+    return pd.concat([labels, frame.reset_index(drop=True)], axis="columns")
 
 
 @contextmanager

@@ -31,11 +31,17 @@ Columns = Callable[[Sequence[int] | np.ndarray], pd.DataFrame]
 
 def read_frame_matrix(frame: pd.DataFrame, probes: ProbeFilter, source: str | Path) -> Matrix:
     """Start to read a frame in either orientation, copying only the probes that are wanted."""
-    table = with_index(frame)
     if _has_probe_columns(frame.columns):
-        return _read_sample_rows(
-            table.columns, lambda columns: table.iloc[:, columns], frame.index, probes, source
-        )
+        # The index is kept apart, since adding a column to so many is slow.
+        labels = with_index(pd.DataFrame(index=frame.index))
+
+        def fetch(columns: Sequence[int] | np.ndarray) -> pd.DataFrame:
+            in_frame = np.asarray(columns) - labels.shape[1]
+            return frame.iloc[:, in_frame] if in_frame[0] >= 0 else labels.iloc[:, columns]
+
+        header = labels.columns.astype("str").append(frame.columns.astype("str"))
+        return _read_sample_rows(header, fetch, frame.index, probes, source)
+    table = with_index(frame)
     layout = _find_layout(table.iloc[:_N_TOP_ROWS], source)
     size = max(BLOCK_VALUES // table.shape[1], 1) * (16 if probes.selective else 1)
     parts = (table.iloc[start : start + size] for start in range(0, len(table), size))

@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO, TextIO, cast
+from typing import IO, Any, TextIO, cast
 
 import chardet
 from isal import igzip, igzip_threaded, isal_zlib
@@ -20,7 +20,7 @@ _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be",
 _SAMPLE_BYTES = 2**20
 _DECODE_BYTES = 2**17  # At the default of 8 kB, reading lines takes three times as long.
 _READ_AHEAD_BYTES = 4 * 2**20
-_DAMAGE: tuple[type[Exception], ...] = (
+_DAMAGE: tuple[Any, ...] = (
     EOFError,
     zlib.error,
     isal_zlib.error,
