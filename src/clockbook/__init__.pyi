@@ -1,3 +1,4 @@
+from .arrays.cancellation import clock_coherence as clock_coherence
 from .arrays.cells import cell_fractions as cell_fractions
 from .arrays.clock import LinearClock as LinearClock
 from .arrays.clock_file import load_clock as load_clock
@@ -16,6 +17,8 @@ from .errors import InputError as InputError
 from .evaluation.contrast import contrast as contrast
 from .evaluation.effects import adjusted_effect as adjusted_effect
 from .evaluation.held_out import evaluate as evaluate
+from .evaluation.held_out import evaluate_scores as evaluate_scores
+from .evaluation.transfer import leave_one_disease_out as leave_one_disease_out
 from .readers.betas import read_betas as read_betas
 from .readers.samples import read_samples as read_samples
 from .readers.store import open_betas as open_betas

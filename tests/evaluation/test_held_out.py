@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from clockbook.errors import Unsupported
+from clockbook.errors import InputError, Unsupported
 from clockbook.evaluation.cross_fit import plan_folds, shuffle_labels
 from clockbook.evaluation.effects import adjusted_effect
 from clockbook.evaluation.held_out import evaluate, evaluate_scores, summarise, with_defaults
@@ -39,7 +39,9 @@ def study(n=120, n_cpgs=40, seed=0):
 
 def test_noise_looks_like_signal_in_sample_and_the_null_says_so():
     X, samples = study()
-    effects = evaluate(MeanGap(X, samples["age"]), samples, n_repeats=2).effects.loc["gap"]
+    effects = evaluate(MeanGap(X, samples["age"]), samples, n_repeats=2, n_shuffles=19).effects.loc[
+        "gap"
+    ]
     own, held_out = effects.loc["in_sample"], effects.loc["within_batch"]
     assert own["d"] > 0.8
     assert own["null_low"] < own["d"] < own["null_high"]
@@ -70,7 +72,7 @@ def test_without_an_effect_about_one_interval_in_twenty_excludes_zero(has_batche
 
         return fit
 
-    found = evaluate(method, samples, n_repeats=1)
+    found = evaluate(method, samples, n_repeats=1, n_shuffles=19)
     naive = summarise(samples, [(found.residuals[0], samples["case"])], inflation=1.0)
     ours, naive = (
         effects.drop("in_sample", level="step", errors="ignore")
@@ -160,3 +162,5 @@ def test_designs_that_cannot_be_tested_are_refused_with_the_reason():
         evaluate(method, samples.assign(case=samples.index < 3))
     with pytest.raises(Unsupported, match="cohort and group coincide"):
         evaluate(method, samples.assign(cohort=samples["case"]))
+    with pytest.raises(InputError, match="True for patients"):
+        evaluate(method, samples.assign(case="control"))

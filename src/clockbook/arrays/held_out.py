@@ -13,10 +13,9 @@ from clockbook.arrays.recipes import N_CANDIDATES, Recipe
 from clockbook.cache import cached
 from clockbook.evaluation.cross_fit import Method
 from clockbook.evaluation.effects import STEPS
-from clockbook.evaluation.held_out import Evaluation, evaluate
+from clockbook.evaluation.held_out import N_FOLDS, N_REPEATS, Evaluation, evaluate
 from clockbook.evaluation.transfer import leave_one_disease_out
 
-N_FOLDS, N_REPEATS = 5, 3
 COLUMNS = {step: f"{step}_d" for step in ("in_sample", *STEPS)} | {"plain": "cohens_d"}
 
 

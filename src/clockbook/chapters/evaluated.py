@@ -9,8 +9,6 @@ from pydantic import Field
 
 from clockbook.arrays.cohort import Cohort
 from clockbook.arrays.held_out import (
-    N_FOLDS,
-    N_REPEATS,
     Schedule,
     evaluate_panel,
     summary,
@@ -29,11 +27,11 @@ from clockbook.chapters.parameters import ChapterParameters
 from clockbook.chapters.trained import Candidates, Patience
 from clockbook.evaluation.cross_fit import Method
 from clockbook.evaluation.effects import MIN_KNOWN, is_known
+from clockbook.evaluation.held_out import N_FOLDS, N_REPEATS, N_SHUFFLES
 from clockbook.evaluation.transfer import by_disease, comparisons
 from clockbook.study import Study
 
 POOLED = "all"
-Shuffles = Annotated[int, Field(ge=0, le=10_000)]
 
 
 class HeldOutParameters(ChapterParameters):
@@ -41,7 +39,7 @@ class HeldOutParameters(ChapterParameters):
 
     n_folds: Annotated[int, Field(ge=2, le=20)] = N_FOLDS
     n_repeats: Annotated[int, Field(ge=1, le=50)] = N_REPEATS
-    n_shuffles: Shuffles = 39
+    n_shuffles: Annotated[int, Field(ge=0, le=10_000)] = N_SHUFFLES
     n_candidates: Candidates = N_CANDIDATES
     patience: Patience = RECTIFIED.patience
     pooled_patience: Patience = IR_MFSS.patience

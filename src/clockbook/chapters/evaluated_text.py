@@ -13,7 +13,7 @@ from clockbook.evaluation.held_out import MIN_SHUFFLES
 STEP_WORDS = {
     "in_sample": "in the people it was trained on",
     "plain": "in held-out people",
-    "age_adjusted": "at equal age within cohorts",
+    "age_adjusted": "at equal age",
     "within_batch": "within batches",
     "cell_adjusted": "at equal cell mix",
 }
@@ -55,7 +55,7 @@ def with_interval(effect: pd.Series) -> str:
 def subject(design: Design) -> str:
     """Name the comparison: "rheumatoid arthritis in GSE42861"."""
     if len(design.diseases) > 1:
-        return f"{len(design.diseases)} groups of patients pooled"
+        return f"the {len(design.diseases)} groups of patients together"
     return design.diseases[0] + (f" in {design.cohorts[0]}" if design.name else "")
 
 
@@ -181,11 +181,17 @@ def ladder_caption(tested: Tested) -> str:
     )
 
 
+def unseen(tested: Tested, model: str) -> pd.DataFrame:
+    """Pick one model's rows of the transfer table, by disease."""
+    step, table = tested.design.yardstick, tested.transfer_table
+    rows = table[(table["model"] == model) & (table["step"] == step)]
+    return rows.set_index("disease").dropna(subset="unseen_d")
+
+
 def describe_transfer(tested: Tested, model: str) -> list[str]:
     """Say how one model does on each disease when trained without it."""
-    step, table = tested.design.yardstick, tested.transfer_table
-    rows = table[(table["model"] == model) & (table["step"] == step)].set_index("disease")
-    if (rows := rows.dropna(subset="unseen_d")).empty:
+    step = tested.design.yardstick
+    if (rows := unseen(tested, model)).empty:
         return ["No disease could be left out with enough patients remaining to learn from."]
     each = [
         f"{number(row['unseen_d'])} in {disease}"
@@ -209,7 +215,8 @@ def transfer_caption(tested: Tested) -> str:
     return (
         f"Held-out d {STEP_WORDS[tested.design.yardstick]}{tested.design.where}, with 95% "
         "intervals, for each disease against the controls of its own cohorts. A disease that never "
-        "supplies shifts has only the filled point."
+        "supplies shifts has only the filled point. Intervals of cross-fitted points are widened "
+        "for the worst case."
     )
 
 

@@ -11,7 +11,7 @@ from clockbook.arrays.recipes import BASIC, IR_MFSS, RECTIFIED, SHIFT_RANKED
 from clockbook.cache import cached
 from clockbook.chapters import evaluated_text as text
 from clockbook.chapters.evaluated import Design, HeldOutParameters, Tested, held_out_table
-from clockbook.chapters.phrases import number
+from clockbook.chapters.phrases import listing, number
 from clockbook.chapters.trained import each_panel
 from clockbook.study import Study
 
@@ -94,6 +94,20 @@ def describe_nets(tested: Tested) -> list[str]:
             f"{tested.labels[net]} reaches {figures(net)} of error, where "
             f"{tested.labels[rival]} reaches {figures(rival)}."
             for net, rival in pairs.items()
+        ),
+    ]
+
+
+def describe_transfer(tested: Tested) -> list[str]:
+    """Report the leading model on each unseen disease, beside a clock that learned from none."""
+    basic = text.unseen(tested, BASIC.name)["unseen_d"]
+    each = [f"{number(d)} in {disease}" for disease, d in basic.items()]
+    return [
+        *text.describe_transfer(tested, leading_model(tested)),
+        text.when(
+            each,
+            f"{BASIC.label}, which learns from no patient, has {listing(each, most=6)}; only what "
+            "exceeds that has been carried over.",
         ),
     ]
 

@@ -18,7 +18,7 @@ from clockbook.arrays.scoring import Score
 from clockbook.arrays.targeting import Blend
 from clockbook.cache import cached
 from clockbook.chapters import evaluated_text as text
-from clockbook.chapters.evaluated import Design, HeldOutParameters, Shuffles, Tested, held_out_table
+from clockbook.chapters.evaluated import Design, HeldOutParameters, Tested, held_out_table
 from clockbook.chapters.phrases import count, listing, number
 from clockbook.chapters.trained import each_panel
 from clockbook.datasets.clocks import study_clocks
@@ -37,7 +37,6 @@ class Parameters(HeldOutParameters):
     """
 
     budget: Annotated[float, Field(gt=0, le=100)] | None = None
-    n_shuffles: Shuffles = 99
 
 
 @dataclass(frozen=True)
@@ -180,6 +179,7 @@ def answer(found: TargetedClocks) -> list[str]:
         f"error of {number(tested.control_mae[TARGETED], 1)} years in controls"
         + _after_cells(tested),
         _best_rival(first),
+        _published_beyond_cells(first),
         _unaffordable(first),
         text.caveat(tested.design),
     ]
@@ -210,6 +210,24 @@ def _best_rival(panel: PanelClocks) -> str:
     )
 
 
+def _published_beyond_cells(panel: PanelClocks) -> str:
+    """Give credit to a published clock that keeps more than ours at equal cell mix."""
+    table = panel.frontier.dropna(subset="cell_adjusted_d").sort_values("cell_adjusted_d")
+    ours = table.loc[table["kind"] == "targeted", "cell_adjusted_d"].max()
+    better = table[
+        (table["kind"] == "published")
+        & (table["cell_adjusted_d_low"] > 0)
+        & (table["cell_adjusted_d"] > ours)
+    ]
+    if better.empty:
+        return ""
+    best = better.iloc[-1].rename(lambda name: name.removeprefix("cell_adjusted_"))
+    return (
+        f"At equal cell mix, {best['label']} does better than "
+        f"either form of the targeted clock, with {text.with_interval(best)}."
+    )
+
+
 def _unaffordable(panel: PanelClocks) -> str:
     return text.when(
         not panel.is_affordable,
@@ -222,9 +240,9 @@ def describe_frontier(panel: PanelClocks) -> list[str]:
     """Say what the budget buys, where the frontier ends, and what stands above it."""
     design, table = panel.tested.design, panel.frontier
     column, words = f"{design.yardstick}_d", text.STEP_WORDS[design.yardstick]
-    curve = table[table["model"].str.startswith(f"{TARGETED}@")]
+    curve = table[(table["kind"] == "frontier") & (table["label"] == LABELS[TARGETED])]
     (_, start), (_, end) = curve.iloc[[0, -1]].iterrows()
-    own = table.set_index("model").loc[TARGETED]
+    own = table[table["kind"] == "targeted"].iloc[0]
     no_age = table[table["control_mae"].isna() & table[column].notna()]
     return [
         f"With nothing spent on disease{design.where}, the error is "
@@ -260,7 +278,7 @@ def frontier_caption(panel: PanelClocks) -> str:
     design = panel.tested.design
     return (
         f"Disease signal against age error{design.where}, in {count(design.n_case, 'patient')} and "
-        f"{count(design.n_control, 'control')} that no model was trained on. Curves follow the "
+        f"{count(design.n_control, 'control')}, held out from training. Curves follow the "
         "targeted clock as its budget grows, with a 95% band; the large point is the chosen "
         "budget, which the dotted line marks. Every clock's offset is set on controls of the same "
         "cohort."
@@ -274,7 +292,11 @@ def describe_cells(tested: Tested) -> list[str]:
             f"The cell-free form needs cell fractions, so it was not trained{tested.design.where}."
         ]
     effect = tested.effect(CELL_FREE, "cell_adjusted")
-    verdict = "So these CpGs show no disease signal beyond cell mix; a small one is not ruled out."
+    furthest = tested.effect(f"{CELL_FREE}@{ALLOWANCES[-1]:g}", "cell_adjusted")
+    verdict = (
+        "So at this error it shows no signal beyond cell mix. At the far end of its frontier, d at "
+        f"equal cell mix is {text.with_interval(furthest)}."
+    )
     if effect["d_low"] > 0:
         verdict = "So these CpGs carry disease signal that the known cell fractions do not explain."
     return [
@@ -289,7 +311,7 @@ def describe_limits(study: Study) -> list[str]:
     if not study.is_about_papers:
         return []
     return [
-        "The form of this clock was chosen among some fifteen designs tried on GSE42861, so its "
+        "The form of this clock was chosen among fourteen designs tried on GSE42861, so its "
         "figure there is a little optimistic even though every setting is tuned inside the folds.",
         text.when(
             study.builtin == "papers",

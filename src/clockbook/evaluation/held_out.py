@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from clockbook.errors import Unsupported
+from clockbook.errors import InputError, Unsupported
 from clockbook.evaluation.cross_fit import (
     Fold,
     Method,
@@ -17,6 +17,7 @@ from clockbook.evaluation.cross_fit import (
 )
 from clockbook.evaluation.effects import Adjustment, critical_value, known_steps, pooled_sds
 
+N_FOLDS, N_REPEATS, N_SHUFFLES = 5, 3, 39
 MIN_GROUP = 10
 MIN_SHUFFLES = 9
 # In cross-fitting each pair of samples meets twice, once on either side of the split. That can
@@ -55,9 +56,9 @@ def evaluate(
     method: Method,
     samples: pd.DataFrame,
     *,
-    n_folds: int = 5,
-    n_repeats: int = 3,
-    n_shuffles: int = 19,
+    n_folds: int = N_FOLDS,
+    n_repeats: int = N_REPEATS,
+    n_shuffles: int = N_SHUFFLES,
     seed: int = 0,
 ) -> Evaluation:
     """Cross-fit a method, then run it all again on labels shuffled within batches.
@@ -111,10 +112,17 @@ def evaluate_scores(residuals: pd.DataFrame, samples: pd.DataFrame) -> Evaluatio
 
 def with_defaults(samples: pd.DataFrame) -> pd.DataFrame:
     """Put samples without a cohort in one, and give those without roles both."""
+    if "case" not in samples or not samples["case"].isin([True, False, 0, 1]).all():
+        raise InputError("`samples` needs a column 'case': True for patients, False for controls.")
+    if "age" not in samples or samples["age"].isna().any() or not samples.index.is_unique:
+        raise InputError("`samples` needs one row for each sample ID, each with an 'age'.")
     has_roles = "shifts" in samples or "test" in samples
-    defaults = {"cohort": "all", "shifts": not has_roles, "test": not has_roles}
-    missing = {name: value for name, value in defaults.items() if name not in samples}
-    return samples.assign(case=samples["case"].astype(bool), **missing)
+    return samples.assign(
+        case=samples["case"].astype(bool),
+        cohort=samples.get("cohort", pd.Series(index=samples.index, dtype="str")).fillna("all"),
+        shifts=samples.get("shifts", not has_roles),
+        test=samples.get("test", not has_roles),
+    )
 
 
 def summarise(
