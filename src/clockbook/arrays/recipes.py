@@ -1,7 +1,7 @@
 """The four mFSS models of Skinner et al. (2025), trained on a panel of cohorts."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, Protocol, Self
 
 import numpy as np
@@ -22,6 +22,8 @@ MAX_CANDIDATES = 50_000
 MIN_TRAIN, MIN_VALIDATION = 20, 8
 MIN_COVERAGE = 0.8
 """A candidate must have a value in this share of the samples of every source."""
+
+_NOTHING_VARIES = "It needs CpGs and ages that vary among the training controls."
 
 
 class Weighted(Protocol):
@@ -96,7 +98,7 @@ class Trainer:
         trends = age_trends(betas, age)
         trends = trends.iloc[by_size(trends["r"])].dropna(subset="r")
         if trends.empty:
-            raise Unsupported("It needs CpGs and ages that vary among the training controls.")
+            raise Unsupported(_NOTHING_VARIES)
         models = NestedModels(
             _filled(betas, trends["mean"]),
             age.loc[betas.index].to_numpy(dtype=float),
@@ -172,11 +174,13 @@ def candidates(panel: Cohort, n_candidates: int) -> pd.Index:
     if panel.cpgs.empty:
         raise Unsupported("It needs CpGs that all the cohorts share, and there are none.")
     train = panel.with_role("train")
-    r = age_trends(train.blocks(), train.samples["age"])["r"].dropna().sort_index()
-    r = r[(panel.cpgs.get_indexer(r.index) >= 0) & ~r.index.str.match(r"rs\d")]
-    if r.empty:
-        raise Unsupported("It needs CpGs and ages that vary among the training controls.")
-    ranked, chosen = r.index[by_size(r)], r.index[:0]
+    # Stripped to what the screen reads, so that folds with the same controls share one screen.
+    ranked = train.cpgs[
+        _screen(replace(train, samples=train.samples[["age", "source", "matrix_id"]]))
+    ]
+    ranked, chosen = ranked[panel.cpgs.get_indexer(ranked) >= 0], ranked[:0]
+    if ranked.empty:
+        raise Unsupported(_NOTHING_VARIES)
     for start in range(0, len(ranked), N_CANDIDATES):
         seen = panel.betas(ranked[start : start + N_CANDIDATES]).notna()
         coverage = seen.groupby(panel.samples["source"]).mean().min()
@@ -188,6 +192,14 @@ def candidates(panel: Cohort, n_candidates: int) -> pd.Index:
             f"It needs CpGs with values in at least {MIN_COVERAGE:.0%} of every cohort's samples."
         )
     return chosen[:n_candidates]
+
+
+@cached
+def _screen(train: Cohort) -> np.ndarray:
+    """Rank a whole array, as positions in `train.cpgs`. Ties go by name, not by a file's order."""
+    r = age_trends(train.blocks(), train.samples["age"])["r"].dropna().sort_index()
+    r = r[~r.index.str.match(r"rs\d")]
+    return train.cpgs.get_indexer(r.index[by_size(r)]).astype(np.int32)
 
 
 def cohort_shifts(people: Cohort, cpgs: pd.Index, method: ShiftMethod) -> pd.Series:

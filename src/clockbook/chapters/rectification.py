@@ -1,14 +1,15 @@
 """Chapter 7: whether a clock with no negative feature shift tells patients from controls."""
 
 from dataclasses import asdict, dataclass, replace
-from typing import Literal
+from typing import Annotated, Literal
 
 import pandas as pd
+from pydantic import Field
 
 from clockbook.arrays.coherence import ShiftMethod, coherence
 from clockbook.arrays.cohort import Cohort
 from clockbook.arrays.comparisons import Comparison, comparisons, too_few
-from clockbook.arrays.held_out import held_out_effects
+from clockbook.arrays.held_out import N_REPEATS, held_out_effects
 from clockbook.arrays.recipes import (
     BASIC,
     IR_MFSS,
@@ -40,6 +41,7 @@ class Parameters(ChapterParameters):
 
     `pooled_patience` is that of IR-mFSS. Where several diseases supply shifts, `disease` names
     the one for the one-disease clocks; by default it is the one with the most patients.
+    `n_repeats` is the number of deals of the folds behind the held-out figure.
     """
 
     patience: Patience = RECTIFIED.patience
@@ -47,6 +49,7 @@ class Parameters(ChapterParameters):
     n_candidates: Candidates = N_CANDIDATES
     shifts: Literal["auto", "adjusted", "paper"] = "auto"
     disease: str = ""
+    n_repeats: Annotated[int, Field(ge=1, le=50)] = N_REPEATS
 
 
 @dataclass(frozen=True)
@@ -144,7 +147,12 @@ def _panel(name: str, people: Cohort, study: Study, parameters: Parameters) -> P
     held_out, refusal = None, ""
     try:
         held_out = held_out_effects(
-            people, main, shift_method=method, n_candidates=parameters.n_candidates, seed=study.seed
+            people,
+            main,
+            shift_method=method,
+            n_candidates=parameters.n_candidates,
+            n_repeats=parameters.n_repeats,
+            seed=study.seed,
         )
     except Unsupported as error:
         refusal = str(error)

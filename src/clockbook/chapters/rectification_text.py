@@ -7,6 +7,7 @@ import pandas as pd
 from clockbook.arrays.recipes import BASIC
 from clockbook.chapters.phrases import count, listing, number
 from clockbook.chapters.rectification import PanelModels, Rectified, Trial
+from clockbook.study import Study
 
 MAX_TRIAL_FIGURES = 6
 EFFECT_COLUMNS = {
@@ -69,6 +70,8 @@ def _held_out_scope(own: PanelModels) -> list[str]:
         sentences.append(f"The held-out figure also covers {names}, which supplied no shifts.")
     if own.held_out["within_batch_d"].isna().all():
         sentences.append("Batch is not ruled out: it is not recorded for all, or follows disease.")
+    elif any(t.comparison.samples.filter(["batch"]).count().sum() == 0 for t in own.trials):
+        sentences.append("A cohort without recorded batches counts as one batch.")
     return sentences
 
 
@@ -117,6 +120,17 @@ def model_table(own: PanelModels) -> pd.DataFrame:
     return table.join(held_out.reindex(columns=["in_sample_d", "cohens_d"]), on="model").rename(
         columns={"cohens_d": "held_out_d"}
     )
+
+
+def describe_limits(study: Study) -> list[str]:
+    """Give the limit that belongs to the data of the `papers` study."""
+    if study.builtin != "papers":
+        return []
+    return [
+        "The paper chose from 10,000 CpGs of a whole array.",
+        "These panels offer far fewer, picked for age and not for disease, so smaller effects "
+        "here do not contradict it.",
+    ]
 
 
 def drawn_trials(own: PanelModels) -> list[Trial]:

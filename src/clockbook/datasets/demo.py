@@ -25,7 +25,7 @@ _QUICK = {"n_candidates": 600, "n_repeats": 1, "n_shuffles": 9}
 SETTINGS: dict[str, Any] = {
     "title": "A simulated ageing study",
     "chapters": {
-        "rectification": {"n_candidates": _QUICK["n_candidates"]},
+        "rectification": {key: _QUICK[key] for key in ("n_candidates", "n_repeats")},
         "held_out": _QUICK,
         "targeted_clock": _QUICK,
     },
