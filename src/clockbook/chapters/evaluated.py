@@ -23,15 +23,14 @@ from clockbook.arrays.recipes import (
     SHIFT_RANKED,
     shift_method,
 )
+from clockbook.arrays.residuals import POOLED
 from clockbook.chapters.parameters import ChapterParameters
 from clockbook.chapters.trained import Candidates, Patience
 from clockbook.evaluation.cross_fit import Method
 from clockbook.evaluation.effects import MIN_KNOWN, is_known
 from clockbook.evaluation.held_out import N_FOLDS, N_REPEATS, N_SHUFFLES
-from clockbook.evaluation.transfer import by_disease, comparisons
+from clockbook.evaluation.transfer import by_disease, disease_groups
 from clockbook.study import Study
-
-POOLED = "all"
 
 
 class HeldOutParameters(ChapterParameters):
@@ -178,7 +177,7 @@ class Tested:
         found = evaluate_panel(method, panel, schedule)
         labels = {name: labels[name] for name in found.control_mae.index if name in labels}
         transfer = pd.DataFrame()
-        if len(comparisons(panel.samples)) > 1:
+        if len(disease_groups(panel.samples)) > 1:
             seen = by_disease(panel.samples, [frame[list(labels)] for frame in found.residuals])
             taught = panel.samples.query("shifts and case")["group"]
             parts = {

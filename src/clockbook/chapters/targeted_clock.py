@@ -11,10 +11,9 @@ from clockbook.arrays.audit import audit_scores
 from clockbook.arrays.cells import with_cell_fractions
 from clockbook.arrays.clock import LinearClock
 from clockbook.arrays.cohort import Cohort, load_cohort
+from clockbook.arrays.frontier import published_rows, targeted_rows
 from clockbook.arrays.held_out import evaluate_panel, summary
 from clockbook.arrays.methods import ALLOWANCES, CELL_FREE, LABELS, TARGETED, Targeted
-from clockbook.arrays.residuals import residual
-from clockbook.arrays.scoring import Score
 from clockbook.arrays.targeting import Blend
 from clockbook.cache import cached
 from clockbook.chapters import evaluated_text as text
@@ -23,11 +22,7 @@ from clockbook.chapters.phrases import count, listing, number
 from clockbook.chapters.trained import each_panel
 from clockbook.datasets.clocks import study_clocks
 from clockbook.errors import Unsupported
-from clockbook.evaluation.held_out import evaluate_scores
 from clockbook.study import Study
-
-# A published clock is compared only if it scores nearly the same people.
-MIN_SCORED = 0.9
 
 
 class Parameters(HeldOutParameters):
@@ -107,10 +102,12 @@ def analyse(study: Study, parameters: Parameters) -> TargetedClocks:
         tested = Tested.of(design, method, panel, schedule, LABELS)
         found = evaluate_panel(rivals, panel, replace(schedule, n_shuffles=0))
         others = summary(found.effects, found.control_mae)
-        references, borrowed = _published(published, scored.samples, panel.samples)
+        references, borrowed = published_rows(
+            published, scored.samples, panel.samples.query("shifts or test")
+        )
         frontier = pd.concat(
             [
-                _own_frontier(tested),
+                targeted_rows(tested.effects, tested.control_mae),
                 others.assign(kind="rival", label=pd.Series(labels)),
                 references,
             ]
@@ -122,38 +119,6 @@ def analyse(study: Study, parameters: Parameters) -> TargetedClocks:
         return PanelClocks(tested, frontier, clocks, blend.budget, blend.is_affordable, borrowed)
 
     return TargetedClocks(*each_panel(study, train))
-
-
-def _own_frontier(tested: Tested) -> pd.DataFrame:
-    table = summary(tested.effects, tested.control_mae)
-    form, _, allowance = zip(*(model.partition("@") for model in table.index), strict=True)
-    return table.assign(
-        kind=["frontier" if each else "targeted" for each in allowance],
-        label=[LABELS[each] for each in form],
-        allowance=[float(each or "nan") for each in allowance],
-    )
-
-
-def _published(
-    scores: dict[str, Score], everyone: pd.DataFrame, samples: pd.DataFrame
-) -> tuple[pd.DataFrame, bool]:
-    """Evaluate published clocks on a panel's people, in whichever panel has the CpGs for it."""
-    people, rows, borrowed = samples.query("shifts or test"), [], False
-    person = pd.Series(list(zip(everyone["cohort"], everyone["matrix_id"], strict=True)))
-    person.index = everyone.index
-    for name, score in scores.items():
-        every = residual(score, everyone["age"]).reindex(everyone.index)
-        values = every.fillna(every.groupby(person).transform("first"))[people.index].dropna()
-        if (
-            people.index.to_series().isin(values.index).groupby(people["case"]).mean().min()
-            < MIN_SCORED
-        ):
-            continue
-        borrowed |= every[values.index].isna().any()
-        found = evaluate_scores(values.to_frame(name), people)
-        mae = found.control_mae.where([score.clock.predicts_age])
-        rows.append(summary(found.effects, mae).assign(kind="published", label=score.clock.label))
-    return pd.concat(rows) if rows else pd.DataFrame(), borrowed
 
 
 def _described(clock: LinearClock, blend: Blend, tested: Tested, panel: Cohort) -> LinearClock:

@@ -16,7 +16,7 @@ from clockbook.evaluation.effects import STEPS, is_known, known_steps
 from clockbook.evaluation.held_out import MIN_GROUP, WORST_INFLATION, summarise, with_defaults
 
 
-def comparisons(samples: pd.DataFrame) -> dict[str, pd.DataFrame]:
+def disease_groups(samples: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """Pair each disease's scored patients with the controls of their cohorts, if enough of both."""
     scored = samples[samples["shifts"] | samples["test"]]
     found = {}
@@ -30,7 +30,7 @@ def comparisons(samples: pd.DataFrame) -> dict[str, pd.DataFrame]:
 def by_disease(samples: pd.DataFrame, residuals: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """Break cross-fitted residuals down into effects by ``disease``, ``model`` and ``step``."""
     samples, tables = with_defaults(samples), {}
-    for disease, people in comparisons(samples).items():
+    for disease, people in disease_groups(samples).items():
         observed = [(frame, people["case"]) for frame in residuals]
         tables[disease] = summarise(people, observed, steps=_steps(people, samples))
     return _stack(tables)
@@ -57,7 +57,7 @@ def leave_one_disease_out(
     folds, apart = plan_folds(samples, n_folds=n_folds, seed=seed)
     plans = {
         disease: (people, own)
-        for disease, people in comparisons(samples).items()
+        for disease, people in disease_groups(samples).items()
         if (own := _folds_without(disease, people, samples, folds, apart))
     }
     results = cross_fit(method, samples, [(own, [samples["case"]]) for _, own in plans.values()])
