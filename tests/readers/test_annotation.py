@@ -12,6 +12,8 @@ ONE_GENE = {
     "chr1\tx\tgene\t101\t500\t.\t-\t.\tID=g;Name=Abc1\n",
     "bed": "track name=x\nchr1\t100\t500\tAbc1\t0\t-\r\n\r\n",
     "bed with spaces": "chr1 100 500 Abc1 0 -\n",
+    "bed from a spreadsheet": "chr1;100;500;Abc1;0;-\n",
+    "bed from R": "chr1\t1e+02\t500\tAbc1\t0\t-\n",
     "table": "My genes\n\nSymbol;Chr;START;END;Strand\nAbc1;chr1;100;500;-\n",
     "biomart": "Chromosome/scaffold name,Gene start (bp),Gene end (bp),Strand,Gene name\n"
     + "chr1,101,500,-1,Abc1\n" * 2,
@@ -69,6 +71,11 @@ def test_gene_sets_in_standard_and_joined_forms(saved, genes):
     assert read_gene_sets(saved(f"growth, fast\tNA\t{genes}\n\n")) == {"growth, fast": {"A", "B"}}
 
 
+def test_gene_sets_saved_as_csv(saved):
+    sets = read_gene_sets(saved('"growth, fast",NA,A,B\nrest,NA,C,\n'))
+    assert sets == {"growth, fast": {"A", "B"}, "rest": {"C"}}
+
+
 def test_real_gene_ontology(downloads):
     gene_sets = read_gene_sets(downloads / "annotation" / "go_biological_process.gmt")
     assert len(gene_sets) > 6000
@@ -76,7 +83,7 @@ def test_real_gene_ontology(downloads):
 
 
 def test_probes_with_several_genes_or_none(saved):
-    text = "IlmnID,UCSC_RefGene_Name\ncg00000001_TC21,A;A;B\ncg00000002,\ncg00000003,NA\n"
+    text = "IlmnID,UCSC_RefGene_Name\nCG00000001_TC21,A;A;B\ncg00000002,\ncg00000003,NA\n216,DNP\n"
     pairs = read_probe_genes(saved(text)).to_numpy().tolist()
     assert pairs == [["cg00000001", "A"], ["cg00000001", "B"]]
 
@@ -91,6 +98,7 @@ def test_probes_with_several_genes_or_none(saved):
         (read_genes, "chrom,start,end,gene\n1,soon,5,A\n", "'soon'"),
         (read_genes, "", "empty"),
         (read_probe_genes, "cpg,weight\ncg1,2\n", "no column for 'gene'"),
+        (read_gene_sets, "", "no gene set"),
         (read_gene_sets, "A\nB\n", "no gene set"),
     ],
 )

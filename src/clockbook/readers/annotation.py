@@ -11,6 +11,8 @@ from clockbook.cache import cached
 from clockbook.errors import InputError
 from clockbook.readers import containers
 from clockbook.readers.cells import MISSING, examples, is_number, name_key
+from clockbook.readers.delimited import find_separator, split_rows
+from clockbook.readers.probes import are_probes, cpg_names
 from clockbook.readers.tables import find_column, read_table
 from clockbook.readers.text import open_text, read_text
 
@@ -37,7 +39,8 @@ _ONE_BASED = {"genestartbp", "startposition"}
 
 _GTF_LINE = re.compile(r"([^\t]*\t){3}\d+\t\d+\t([^\t]*\t){3}")
 _GENE_RECORD = re.compile(r"[^\t]*\t[^\t]*\t\w*gene\t")
-_BED_LINE = re.compile(r"\S+\s+\d+\s+\d+(\s|$)")
+# R writes round positions as 1e+05, and a spreadsheet may save BED with its own separator.
+_BED_LINE = re.compile(r"[^\s,;]+(?:([\t,;]| +)\d+(?:(?:\.\d+)?e\+\d+)?){2}(?:[\s,;]|$)")
 _NAME_KEYS = ("gene_name", "gene", "Name", "gene_id")
 _ATTRIBUTE = re.compile(r'(?:^|;)\s*(gene_name|gene_id|gene|Name|ID)[ =]"?([^";\n]+)')
 
@@ -80,8 +83,15 @@ def read_gene_sets(path: str | Path) -> dict[str, frozenset[str]]:
     Genes may also be joined by commas, or carry Enrichr's weights (``TP53,1.0``).
     """
     gene_sets: dict[str, frozenset[str]] = {}
-    for line in read_text(path).split("\n"):
-        name, *fields = (field.strip(' "') for field in line.split("\t"))
+    text = read_text(path)
+    lines = [line for line in text.split("\n") if line.strip()]
+    if "\t" in text:
+        rows = [line.split("\t") for line in lines]
+    else:  # A spreadsheet saved it as CSV, and so quoted any name that holds the separator.
+        with containers.parsing(Path(path), "a GMT file"):
+            rows = [row for _, row in split_rows(lines, find_separator(lines[:100]))]
+    for row in rows:
+        name, *fields = (field.strip(' "') for field in row)
         words = {word.strip() for field in fields[1:] for word in field.split(",")}
         genes = {word for word in words if word and not ("." in word and is_number(word))}
         if genes and not name.startswith("#"):
@@ -131,11 +141,11 @@ def _positional_spans(path: Path) -> list[Gene] | None:
 
 def _bed_genes(lines: Iterable[tuple[int, str]], path: Path) -> Iterator[Gene]:
     for number, line in lines:
-        if not _BED_LINE.match(line):
+        if not (match := _BED_LINE.match(line)):
             raise InputError(f"{path}, line {number}: expected a chromosome, a start and an end.")
-        fields = line.strip().split("\t" if "\t" in line else None)
-        chrom, start, end, name, *rest = (field.strip() for field in [*fields, "", ""])
-        yield chrom, int(start), int(end), "-" if "-" in rest[:2] else "+", name
+        fields = line.split(match[1].strip(" ") or None)
+        chrom, start, end, name, *rest = (field.strip('" \n') for field in [*fields, ""])
+        yield chrom, int(float(start)), int(float(end)), "-" if "-" in rest[:2] else "+", name
 
 
 def _gtf_genes(lines: Iterable[tuple[int, str]], path: Path) -> list[Gene]:
@@ -179,9 +189,11 @@ def _tabled_spans(path: Path, needed: list[str]) -> pd.DataFrame:
 @cached
 def _read_probe_genes(path: Path) -> pd.DataFrame:
     table, found = _find_table(path, _PROBE_COLUMNS)
-    cpgs = _text(table[found["cpg"]]).str.replace(r"_[TB][CO]\d+$", "", regex=True)
-    pairs = pd.DataFrame({"cpg": cpgs, "gene": _text(table[found["gene"]]).str.split("[;,]")})
-    pairs = pairs.explode("gene").astype("str")
+    probes, genes = (_text(table[found[key]]) for key in ("cpg", "gene"))
+    if not (named := are_probes(probes)).any():
+        raise InputError(f"{path}: column {found['cpg']!r} has no probe names, such as cg00000029.")
+    pairs = genes[named].str.split("[;,]").to_frame("gene").assign(cpg=cpg_names(probes[named]))
+    pairs = pairs.explode("gene").astype("str")[["cpg", "gene"]]
     pairs["gene"] = pairs["gene"].str.strip()
     return pairs[~pairs["gene"].str.lower().isin(MISSING)].drop_duplicates(ignore_index=True)
 
