@@ -17,6 +17,8 @@ Result = TypeVar("Result")
 WORKERS_VARIABLE = "CLOCKBOOK_WORKERS"
 SCHEDULER_VARIABLE = "CLOCKBOOK_SCHEDULER"
 CONNECT_SECONDS = 10
+MEMORY_BYTES = 3_000_000_000
+"""What one chapter may take, with all of its threads."""
 
 
 def n_workers() -> int:
@@ -29,16 +31,20 @@ def n_workers() -> int:
     return cpu_count()
 
 
-def map_tasks(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+def map_tasks(
+    function: Callable[[Item], Result], items: Iterable[Item], *, bytes_each: int = 0
+) -> list[Result]:
     """Apply ``function`` to each item and return the results in the items' order.
 
     Tasks run in threads, so they should spend their time in compiled code. With
     ``$CLOCKBOOK_SCHEDULER`` set they run on that Dask cluster, and a lost worker's tasks are
-    run again by the others.
+    run again by the others. Locally, fewer threads are used if tasks of ``bytes_each`` would
+    together pass `MEMORY_BYTES`.
     """
     from joblib import Parallel, delayed
 
-    with _backend(os.environ.get(SCHEDULER_VARIABLE)):
+    n_threads = min(n_workers(), max(MEMORY_BYTES // max(bytes_each, 1), 1))
+    with _backend(os.environ.get(SCHEDULER_VARIABLE), n_threads):
         return Parallel()(delayed(function)(item) for item in items)
 
 
@@ -67,11 +73,11 @@ def check_scheduler(address: str) -> None:
 
 
 @contextmanager
-def _backend(address: str | None) -> Iterator[None]:
+def _backend(address: str | None, n_threads: int) -> Iterator[None]:
     from joblib import parallel_config
 
     if not address:
-        with parallel_config(backend="threading", n_jobs=n_workers()):
+        with parallel_config(backend="threading", n_jobs=n_threads):
             yield
         return
     check_scheduler(address)

@@ -68,6 +68,8 @@ def finish(figure: Figure, *, simulated: bool) -> Bbox:
     if engine := figure.get_layout_engine():
         engine.execute(figure)
     figure.set_layout_engine(None)  # With any engine, even "none", each save draws twice.
+    for legend in figure.legends:  # Or it would move to the edge of the box when that is saved.
+        legend.set_bbox_to_anchor((0, 0, 1, 1), figure.transFigure)
     box = figure.get_tightbbox().padded(0.05)
     if not simulated:
         return box

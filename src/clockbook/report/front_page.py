@@ -11,7 +11,7 @@ from clockbook.report.runs import Outcome
 from clockbook.study import Study
 
 # The first of these that the book has goes on the front page.
-LEAD_FIGURES = ("held_out_age_panel", "held_out", "residual_effects")
+LEAD_FIGURES = ("held_out_steps_age_panel", "held_out_steps", "residual_effects")
 FIGURE_FILE = "chapters/front.png"
 SECTIONS = {"arrays": "On arrays", "sequencing": "On sequencing reads", None: "The papers, checked"}
 

@@ -18,13 +18,12 @@ from nbformat import NotebookNode
 from clockbook.cache import cache_entry, cached_folder, code_digest
 from clockbook.chapters.contents import Chapter
 from clockbook.errors import BuildError, Unsupported
-from clockbook.parallel import n_workers
+from clockbook.parallel import MEMORY_BYTES, n_workers
 from clockbook.report import kernel, notebook
 from clockbook.report.progress import Progress
 from clockbook.report.template import notebook_path
 from clockbook.study import Study
 
-BYTES_PER_CHAPTER = 3_000_000_000
 _IMPORT = re.compile(r"^from (clockbook[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
@@ -121,7 +120,7 @@ def finish_all(
             )
         return outcome
 
-    slots = min(n_workers(), psutil.virtual_memory().available // BYTES_PER_CHAPTER)
+    slots = min(n_workers(), psutil.virtual_memory().available // MEMORY_BYTES)
     with ThreadPoolExecutor(max(slots, 1)) as pool:
         futures = [pool.submit(finish, run) for run in _interleaved(runs)]
         try:
