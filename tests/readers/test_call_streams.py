@@ -185,9 +185,10 @@ def test_files_that_cannot_be_scored_are_refused_by_name(aligners, name, message
 
 
 @pytest.mark.parametrize("damage", ["mid-block", "between blocks", "hole", "first block"])
-def test_a_damaged_bam_is_refused(aligners, tmp_path, damage):
+@pytest.mark.parametrize("n_blocks", [5, 20])
+def test_a_damaged_bam_is_refused(aligners, tmp_path, damage, n_blocks):
     data, boundary = (aligners / "bismark-pe-aligner-order.bam").read_bytes(), 0
-    for _ in range(20):
+    for _ in range(n_blocks):
         boundary += struct.unpack_from("<H", data, boundary + 16)[0] + 1
     (path := tmp_path / "cut.bam").write_bytes(
         {
@@ -207,9 +208,21 @@ def test_a_sam_file_without_its_header_or_its_end_is_refused(write):
         read(write(line, header=""))
     with pytest.raises(InputError, match="header does not list"):
         read(write(line.replace("chr1", "chr2")))
-    for cut in (12, len(line) - 12):
+    for cut in (12, *range(len(line) - 29, len(line) - 3)):
         with pytest.raises(InputError, match="truncated"):
             read(write(line, line[:cut]))
+
+
+def test_blank_lines_and_windows_line_ends_change_nothing(write):
+    line = record("XM:Z:..Z...z.h.Z. XG:Z:CT")
+    clean = read(write(line, line))
+    assert read(write(line.replace("\n", "\r\n"), "\n", line.strip())) == clean
+    assert read(write(line, line, "\n\n")) == clean
+
+
+def test_a_broken_tag_is_refused(write):
+    with pytest.raises(InputError, match="not a SAM record"):
+        read(write(record("XM:Z:..Z...z.h.Z. ZS:Z: -")))
 
 
 def test_mhap_gives_the_calls_of_the_bam_it_came_from(shared, monkeypatch):

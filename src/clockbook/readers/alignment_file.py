@@ -15,6 +15,7 @@ from oxbow.core import PyBamScanner, PySamScanner
 from clockbook.errors import InputError
 from clockbook.readers.calling import Strings
 from clockbook.readers.read_files import check_bam_end, check_sam_end
+from clockbook.readers.sam_text import CheckedSam
 from clockbook.readers.text import open_binary
 
 _ALWAYS = ["flag", "rname", "pos", "mapq", "cigar"]
@@ -64,6 +65,8 @@ class AlignmentFile:
     @cached_property
     def tag_types(self) -> dict[str, str]:
         """The tags on the first records, each with its SAM type code."""
+        # The survey reads on past a damaged block, and may never end. Decoding stops there.
+        next(self.batches((), _RECORDS_TO_SURVEY), None)
         with self._scanner() as scanner:
             return dict(scanner.tag_defs(_RECORDS_TO_SURVEY))
 
@@ -81,13 +84,24 @@ class AlignmentFile:
 
     @contextmanager
     def _scanner(self, **layout: Any) -> Iterator[Any]:
-        try:
-            if self.is_bam:
+        if self.is_bam:
+            with self._decoding():
                 yield PyBamScanner(str(self.path), compressed=True, **layout)
-            else:
-                with open_binary(self.path) as stream:
-                    yield PySamScanner(stream, compressed=False, **layout)
-        except (KeyboardInterrupt, SystemExit, GeneratorExit, MemoryError, InputError):
+            return
+        with open_binary(self.path) as stream:
+            text = CheckedSam(stream, self.path)
+            try:
+                with self._decoding():
+                    yield PySamScanner(text, compressed=False, **layout)
+            finally:
+                if text.error is not None:
+                    raise text.error
+
+    @contextmanager
+    def _decoding(self) -> Iterator[None]:
+        try:
+            yield
+        except (KeyboardInterrupt, SystemExit, GeneratorExit, MemoryError):
             raise
         except BaseException as error:  # A panic in oxbow's Rust code is no Exception.
             reason = str(error).partition("\n")[0].rstrip(".")

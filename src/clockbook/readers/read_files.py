@@ -23,7 +23,7 @@ _OPENINGS: dict[ReadFormat, bytes] = {
 
 def read_format(path: Path) -> ReadFormat | None:
     """Name the format of a file of reads, or give None for any other kind of file."""
-    opening = first_bytes(path, 1 << 14)
+    opening = first_bytes(path, 1 << 17)  # more than a BAM block, so that its checksum is tested
     return next((name for name, start in _OPENINGS.items() if re.match(start, opening)), None)
 
 
@@ -50,5 +50,5 @@ def check_sam_end(path: Path) -> None:
             return
         stream.seek(-min(1 << 16, path.stat().st_size), os.SEEK_END)
         *whole, last = stream.read().split(b"\n")
-    if last and whole and last.count(b"\t") < whole[-1].count(b"\t"):
+    if last and whole and last.rstrip().count(b"\t") < whole[-1].count(b"\t"):
         raise InputError(f"{path} is truncated: its last line is cut off. Copy or write it again.")
