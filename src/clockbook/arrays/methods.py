@@ -51,6 +51,12 @@ class Rectification:
     n_candidates: int = N_CANDIDATES
     nets: bool = False
 
+    @property
+    def peak_bytes(self) -> int:
+        """Roughly what one fold holds: the cross-products, and a few copies of the betas."""
+        n_cpgs = min(self.n_candidates, len(self.panel.cpgs))
+        return 8 * n_cpgs * (n_cpgs + 3 * len(self.panel))
+
     def __call__(self, training: pd.Index, scored: pd.Index) -> Fit:
         trainer = _prepare(self.panel, training, self.n_candidates)
         people = self.panel.subset(self.panel.samples.eval("shifts or test"))
@@ -113,6 +119,11 @@ class Targeted:
     budget: float | None = None
     n_candidates: int = N_CANDIDATES
     allowances: tuple[float, ...] = ()
+
+    @property
+    def peak_bytes(self) -> int:
+        """Roughly what one fold holds: copies of the betas, and their factorisation."""
+        return 8 * min(self.n_candidates, len(self.panel.cpgs)) * 7 * len(self.panel)
 
     def __call__(self, training: pd.Index, scored: pd.Index) -> Fit:
         trainer, samples = _prepare(self.panel, training, self.n_candidates), self.panel.samples

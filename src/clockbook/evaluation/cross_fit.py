@@ -19,7 +19,10 @@ LABELS_PER_TASK = 100
 
 
 class Method(Protocol):
-    """Any way of getting clocks. It must be picklable to run on a cluster."""
+    """Any way of getting clocks. It must be picklable to run on a cluster.
+
+    A method that needs much memory can give a ``peak_bytes`` attribute, to run on fewer threads.
+    """
 
     def __call__(self, training: pd.Index, scored: pd.Index) -> Callable[[pd.Series], pd.DataFrame]:
         """Do the work that needs no labels, and return a function that does the rest.
@@ -125,7 +128,11 @@ def cross_fit(
         for fold in folds
     ]
     people = samples.filter(["age", "cohort", "shifts", "test"])
-    done = map_tasks(partial(_run_fold, method, people), [task[2:] for task in tasks])
+    done = map_tasks(
+        partial(_run_fold, method, people),
+        [task[2:] for task in tasks],
+        bytes_each=getattr(method, "peak_bytes", 0),
+    )
     parts: list[list[list[pd.DataFrame]]] = [[[] for _ in labels] for _, labels in runs]
     for (run, start, *_), residuals in zip(tasks, done, strict=True):
         for position, frame in enumerate(residuals, start):
