@@ -93,9 +93,10 @@ class AlignmentFile:
             try:
                 with self._decoding():
                     yield PySamScanner(text, compressed=False, **layout)
-            finally:
-                if text.error is not None:
-                    raise text.error
+            except InputError as error:
+                text.error = text.error or error
+            if text.error is not None:
+                raise text.error
 
     @contextmanager
     def _decoding(self) -> Iterator[None]:
