@@ -25,18 +25,31 @@ FDR = 0.05
 
 
 @dataclass(frozen=True)
-class Panel:
+class NamedPanel:
+    """A panel as text and files refer to it. The `name` is empty in a study of one panel."""
+
+    name: str
+
+    @property
+    def where(self) -> str:
+        """Words that place a result, with a leading space; none in a study of one panel."""
+        return f" ({self.name})" if self.name else ""
+
+    def file(self, stem: str) -> str:
+        """Name a result so that it differs between panels."""
+        return f"{stem}_{self.name}".rstrip("_").replace(" ", "_")
+
+
+@dataclass(frozen=True)
+class Panel(NamedPanel):
     """Who and what a panel's clocks were trained on.
 
     Attributes
     ----------
-    name
-        Empty when the study has one panel, so that nothing needs to name it.
     n_shared, n_candidates
         The CpGs that all its sources have, and those that were offered to mFSS.
     """
 
-    name: str
     n_shared: int
     n_candidates: int
     n_train: int
@@ -62,15 +75,6 @@ class Panel:
             split=people.split,
             simulated=people.simulated,
         )
-
-    @property
-    def where(self) -> str:
-        """Words that place a result, with a leading space; none in a study of one panel."""
-        return f" ({self.name})" if self.name else ""
-
-    def file(self, stem: str) -> str:
-        """Name a result so that it differs between panels."""
-        return f"{stem}_{self.name}".rstrip("_").replace(" ", "_")
 
     def describe(self) -> list[str]:
         """Say which people and CpGs were used."""
