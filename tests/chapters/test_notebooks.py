@@ -22,7 +22,7 @@ def cell_values(chapter):
 
 def test_the_parameters_cell_repeats_the_defaults(chapter):
     values, defaults = cell_values(chapter), chapter.parameters({}, source="")
-    assert (values.pop("study"), values.pop("out")) in {("demo", ""), ("papers", "")}
+    assert (values.pop("study"), values.pop("out")) == ("demo", "")
     assert values.keys() == dict(defaults).keys()
     assert chapter.parameters(values, source="") == defaults
 

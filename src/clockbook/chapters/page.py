@@ -146,7 +146,7 @@ class Page:
             return simulated
         # A mix of real and simulated arrays is pooled, so one simulated cohort taints them all.
         pooled = self._chapter.part == "arrays" and any(s.simulated for s in self.study.arrays)
-        return pooled or self.study.simulated
+        return pooled or (self._chapter.part is not None and self.study.simulated)
 
     def _labelled(self, frame: pd.DataFrame, simulated: bool | None) -> pd.DataFrame:
         """Turn a named index into columns, and mark the rows of simulated data."""
