@@ -57,5 +57,6 @@ def plot_trends(means: pd.DataFrame, age: pd.Series, *, unit: str) -> Figure:
         top.set_title(score)
         bottom.set_xlabel(f"Age ({unit})")
     keys = [Line2D([], [], color=BLACK, linestyle=style, linewidth=1) for style in ("--", "-")]
-    figure.legend(keys, ["Line", "Parabola"], loc="outside lower center", ncols=2)
+    names = ["Line", "Parabola"][: age.nunique() - 1]
+    figure.legend(keys[: len(names)], names, loc="outside lower center", ncols=2)
     return figure
