@@ -29,9 +29,10 @@ def test_the_parameters_cell_repeats_the_defaults(chapter):
 
 def test_the_manual_lists_every_parameter(chapter):
     manual = (TEMPLATE / "book/guide/parameters.md").read_text(encoding="utf-8")
-    section = manual.partition(f"## `{chapter.name}`")[2].partition("\n## ")[0]
+    own = "".join(s for s in manual.split("\n## ") if f"`{chapter.name}`" in s.splitlines()[0])
     for name, value in cell_values(chapter).items():
-        assert name in ("study", "out") or f"| `{name}` | `{value!r}` |".replace("'", "") in section
+        shown = repr(value).replace("'", "") or '""'
+        assert name in ("study", "out") or f"| `{name}` | `{shown}` |" in own
 
 
 def test_code_is_folded_away_defines_nothing_and_has_no_outputs(chapter):

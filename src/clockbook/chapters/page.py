@@ -18,11 +18,10 @@ from PIL import Image
 from clockbook.chapters import markup
 from clockbook.chapters.contents import Chapter, find_chapter
 from clockbook.datasets.studies import open_study
-from clockbook.plots.style import finish
+from clockbook.plots.style import DPI, finish
 from clockbook.readers.tables import write_csv
 from clockbook.study import Study
 
-FIGURE_DPI = 200
 MAX_SHOWN_ROWS = 500
 SIMULATED = "Simulated data."
 
@@ -93,7 +92,7 @@ class Page:
             # Names in a script that the font lacks, or very long ones, must not stop a report.
             warnings.filterwarnings("ignore", "Glyph .* missing|constrained_layout not applied")
             box = finish(figure, simulated=self._is_simulated(simulated))
-            figure.savefig(png, dpi=FIGURE_DPI, bbox_inches=box, pil_kwargs={"compress_level": 3})
+            figure.savefig(png, dpi=DPI, bbox_inches=box, pil_kwargs={"compress_level": 3})
             if self._keeps_files:
                 undated = {"CreationDate": None}
                 figure.savefig(png.with_suffix(".pdf"), dpi=300, bbox_inches=box, metadata=undated)

@@ -16,6 +16,7 @@ PALETTE = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, BLACK, YELLOW)
 CONTROL, CASE, MUTED = BLUE, VERMILION, "#8C8C8C"
 
 WIDTH_INCHES = 7.2
+DPI = 200
 
 STYLE: dict[Any, Any] = {
     "axes.prop_cycle": cycler(color=PALETTE),
@@ -65,6 +66,7 @@ def finish(figure: Figure, *, simulated: bool) -> Bbox:
 
     A simulated figure is labelled above that content, so that the label travels with the image.
     """
+    figure.set_dpi(DPI)  # Text is measured at the resolution at which it will be drawn.
     if engine := figure.get_layout_engine():
         engine.execute(figure)
     figure.set_layout_engine(None)  # With any engine, even "none", each save draws twice.
