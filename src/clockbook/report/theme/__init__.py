@@ -1,5 +1,6 @@
 """A Sphinx extension that gives the book its look and keeps it off the network."""
 
+import html
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,11 @@ def _drop_thebe(app: Sphinx, page: str, template: str, context: dict[str, Any], 
     ]
 
 
+def _escape_title(app: Sphinx, page: str, template: str, context: dict[str, Any], _: Any) -> None:
+    """The theme puts a page's title into its print heading as markup, and users write titles."""
+    context["pagetitle"] = html.escape(context.get("pagetitle", ""))
+
+
 def setup(app: Sphinx) -> dict[str, Any]:
     """Render maths as MathML, which browsers draw without MathJax, and add the book's files."""
     app.add_html_math_renderer("mathml", (_inline_maths, None), (_block_maths, None))
@@ -40,4 +46,5 @@ def setup(app: Sphinx) -> dict[str, Any]:
     app.add_js_file("clockbook.js", loading_method="defer")
     app.connect("config-inited", _add_static_files)
     app.connect("html-page-context", _drop_thebe, priority=900)
+    app.connect("html-page-context", _escape_title, priority=900)
     return {"parallel_read_safe": True, "parallel_write_safe": True}
