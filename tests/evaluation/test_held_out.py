@@ -48,6 +48,14 @@ def test_noise_looks_like_signal_in_sample_and_the_null_says_so():
     assert held_out["d_low"] < 0 < held_out["d_high"]
 
 
+def test_the_in_sample_figure_has_a_held_out_twin_on_the_same_people():
+    X, samples = study()
+    samples["shifts"] = samples.index < 80
+    found = evaluate(MeanGap(X, samples["age"]), samples, n_repeats=1, n_shuffles=0)
+    expected = adjusted_effect(found.residuals[0]["gap"][:80], samples, adjust=[])
+    assert found.effects.loc[("gap", "shifts_held_out"), "d"] == pytest.approx(expected.d)
+
+
 def test_a_real_effect_beats_every_shuffle():
     X, samples = study()
     X[samples["case"]] += 0.4

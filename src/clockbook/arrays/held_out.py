@@ -13,10 +13,10 @@ from clockbook.arrays.recipes import N_CANDIDATES, Recipe
 from clockbook.cache import cached
 from clockbook.evaluation.cross_fit import Method
 from clockbook.evaluation.effects import STEPS
-from clockbook.evaluation.held_out import N_FOLDS, N_REPEATS, Evaluation, evaluate
+from clockbook.evaluation.held_out import N_FOLDS, N_REPEATS, SAME, Evaluation, evaluate
 from clockbook.evaluation.transfer import leave_one_disease_out
 
-COLUMNS = {step: f"{step}_d" for step in ("in_sample", *STEPS)} | {"plain": "cohens_d"}
+COLUMNS = {step: f"{step}_d" for step in ("in_sample", SAME, *STEPS)} | {"plain": "cohens_d"}
 
 
 @dataclass(frozen=True)
@@ -66,9 +66,10 @@ def held_out_effects(
 def summary(effects: pd.DataFrame, control_mae: pd.Series) -> pd.DataFrame:
     """Lay effects out with one row per model.
 
-    The columns are ``control_mae``; ``in_sample_d``; the held-out ``cohens_d``, ``age_adjusted_d``,
-    ``within_batch_d``, ``cell_adjusted_d`` and ``fully_adjusted_d``, NaN where the study does not
-    allow the step; and after each, its interval and its null, such as ``cohens_d_low``.
+    Columns: ``control_mae``; ``in_sample_d`` and, for the same people, ``shifts_held_out_d``;
+    for everyone held out ``cohens_d``, ``age_adjusted_d``, ``within_batch_d``, ``cell_adjusted_d``
+    and ``fully_adjusted_d``, NaN where the study does not allow the step; and then the interval
+    and the null of each, such as ``cohens_d_low``.
     """
     models = effects.index.unique("model")
     columns = {"control_mae": control_mae.loc[models]}

@@ -25,10 +25,10 @@ from clockbook.arrays.recipes import (
 )
 from clockbook.arrays.residuals import POOLED
 from clockbook.chapters.parameters import ChapterParameters
-from clockbook.chapters.trained import Candidates, Patience
+from clockbook.chapters.trained import Candidates, NamedPanel, Patience
 from clockbook.evaluation.cross_fit import Method
 from clockbook.evaluation.effects import MIN_KNOWN, is_known
-from clockbook.evaluation.held_out import N_FOLDS, N_REPEATS, N_SHUFFLES
+from clockbook.evaluation.held_out import N_FOLDS, N_REPEATS, N_SHUFFLES, SAME
 from clockbook.evaluation.transfer import by_disease, disease_groups
 from clockbook.study import Study
 
@@ -63,13 +63,11 @@ class HeldOutParameters(ChapterParameters):
 
 
 @dataclass(frozen=True)
-class Design:
+class Design(NamedPanel):
     """Who was scored in one panel, and what is known about them.
 
     Attributes
     ----------
-    name
-        The panel's; empty when the study has only one.
     n_teachers
         How many of the scored samples supply shifts.
     n_batches, n_mixed
@@ -82,7 +80,6 @@ class Design:
         Cohorts that name no batch for most of their samples, and so count as one each.
     """
 
-    name: str
     cohorts: tuple[str, ...]
     diseases: tuple[str, ...]
     n_case: int
@@ -134,13 +131,9 @@ class Design:
         return "within_batch" if self.n_mixed else "age_adjusted"
 
     @property
-    def where(self) -> str:
-        """Words that place a result, with a leading space; none in a study of one panel."""
-        return f" ({self.name})" if self.name else ""
-
-    def file(self, stem: str) -> str:
-        """Name a result so that it differs between panels."""
-        return f"{stem}_{self.name}".rstrip("_").replace(" ", "_")
+    def has_test_only(self) -> bool:
+        """Whether some scored samples never supply shifts, and so have no in-sample figure."""
+        return self.n_teachers < self.n_case + self.n_control
 
 
 @dataclass(frozen=True)
@@ -193,6 +186,11 @@ class Tested:
     def effect(self, model: str, step: str) -> pd.Series:
         """Give one model's row of `effects`; all NaN if the panel does not allow the step."""
         return self.effects.reindex([(model, step)]).iloc[0]
+
+    @property
+    def ladder(self) -> pd.DataFrame:
+        """The `effects`, without a step that only repeats the next."""
+        return self.effects if self.design.has_test_only else self.effects.drop(SAME, level="step")
 
     @property
     def table(self) -> pd.DataFrame:

@@ -8,7 +8,7 @@ import pandas as pd
 from clockbook.chapters.evaluated import Design, Tested
 from clockbook.chapters.phrases import count, listing, number
 from clockbook.chapters.ranges import span
-from clockbook.evaluation.held_out import MIN_SHUFFLES
+from clockbook.evaluation.held_out import MIN_SHUFFLES, SAME
 
 STEP_WORDS = {
     "in_sample": "in the people it was trained on",
@@ -22,6 +22,7 @@ HEADINGS = {
     "cohort": "Cohort",
     "control_mae": "Control MAE (years)",
     "in_sample_d": "In-sample d",
+    "shifts_held_out_d": "Same people, held out",
     "cohens_d": "Held-out d",
     "age_adjusted_d": "+ age, cohort",
     "within_batch_d": "+ batch",
@@ -40,8 +41,11 @@ def when(condition: object, words: str) -> str:
 
 
 def headings(table: pd.DataFrame) -> dict[str, str]:
-    """Choose the columns of ``held_out.csv`` to show: those that hold something."""
-    return {name: heading for name, heading in HEADINGS.items() if table[name].notna().any()}
+    """Choose the columns of ``held_out.csv`` to show: those that add something."""
+    shown = {name: heading for name, heading in HEADINGS.items() if table[name].notna().any()}
+    if table["shifts_held_out_d"].equals(table["cohens_d"]):
+        return {name: heading for name, heading in shown.items() if name != "shifts_held_out_d"}
+    return shown | {"cohens_d": "Everyone, held out"}
 
 
 def with_interval(effect: pd.Series) -> str:
@@ -61,10 +65,13 @@ def subject(design: Design) -> str:
 
 def descent(tested: Tested, model: str, *, start: str = "in_sample") -> str:
     """Follow one model's d from a step to the last that can be estimated, with its interval."""
-    steps = ["in_sample", "plain", tested.design.yardstick, "cell_adjusted"]
+    steps, where = ["in_sample", "plain", tested.design.yardstick, "cell_adjusted"], STEP_WORDS
+    if tested.design.has_test_only:
+        steps.insert(1, SAME)
+        where = where | {SAME: "when they are held out", "plain": "in everyone held out"}
     steps = [s for s in steps[steps.index(start) :] if math.isfinite(tested.effect(model, s)["d"])]
-    words = [f"{number(tested.effect(model, step)['d'])} {STEP_WORDS[step]}" for step in steps[:-1]]
-    last = [f"{with_interval(tested.effect(model, s))} {STEP_WORDS[s]}" for s in steps[-1:]]
+    words = [f"{number(tested.effect(model, step)['d'])} {where[step]}" for step in steps[:-1]]
+    last = [f"{with_interval(tested.effect(model, s))} {where[s]}" for s in steps[-1:]]
     return listing([*words, *last]) if steps else "not estimable"
 
 
@@ -104,7 +111,6 @@ def describe_design(tested: Tested) -> list[str]:
     """Say who was scored, how they were held out, and what could be adjusted for."""
     design, schedule = tested.design, tested.schedule
     apart = f", each keeping a {listing(tested.apart, last='or')} whole" if tested.apart else ""
-    n_scored = design.n_case + design.n_control
     cells = {
         "sheet": "Cell fractions come from the sample sheet.",
         "estimated": "Cell fractions were estimated from the betas against a six-cell blood "
@@ -120,7 +126,7 @@ def describe_design(tested: Tested) -> list[str]:
             f"Figures are means over {schedule.n_repeats} deals of the folds.",
         ),
         when(
-            design.n_teachers < n_scored,
+            design.has_test_only,
             f"Only {design.n_teachers:,} of these samples teach models about disease, and the "
             "in-sample figure is theirs.",
         ),

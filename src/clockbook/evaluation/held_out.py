@@ -18,6 +18,7 @@ from clockbook.evaluation.cross_fit import (
 from clockbook.evaluation.effects import Adjustment, critical_value, known_steps, pooled_sds
 
 N_FOLDS, N_REPEATS, N_SHUFFLES = 5, 3, 39
+SAME = "shifts_held_out"
 MIN_GROUP = 10
 MIN_SHUFFLES = 9
 # In cross-fitting each pair of samples meets twice, once on either side of the split. That can
@@ -35,9 +36,10 @@ class Evaluation:
     ----------
     effects
         By ``model`` and ``step``: ``d`` with its 95% interval ``d_low`` to ``d_high``, and its SD
-        over fold seeds ``d_seed_sd``. The steps are ``in_sample``, which has no interval, then
-        the held-out ones of `effects.STEPS` that the samples allow. With shuffles there are also
-        ``null_mean``, the central 95% ``null_low`` to ``null_high``, and the one-sided ``null_p``.
+        over fold seeds ``d_seed_sd``. The steps are ``in_sample``, which has no interval;
+        ``shifts_held_out``, for those same people when held out; then, for all who are scored,
+        those of `effects.STEPS` that the samples allow. Shuffles add ``null_mean``, their central
+        95% ``null_low`` to ``null_high``, and the one-sided ``null_p``.
     control_mae
         Held-out mean absolute error of each model in controls, in years.
     residuals
@@ -77,21 +79,22 @@ def evaluate(
     """
     samples = with_defaults(samples)
     scored = samples[samples["shifts"] | samples["test"]]
-    _check_design(samples[samples["shifts"]])
+    _check_design(teachers := samples[samples["shifts"]])
     plans = [plan_folds(samples, n_folds=n_folds, seed=seed + k) for k in range(n_repeats)]
     (first, apart), *others = plans
     labels = [samples["case"], *shuffle_labels(samples, first, n_shuffles=n_shuffles, seed=seed)]
-    everyone = [Fold(samples.index, samples.index[samples["shifts"]])]
+    everyone = [Fold(samples.index, teachers.index)]
     runs = [(everyone, labels), (first, labels), *((folds, labels[:1]) for folds, _ in others)]
     fitted, (observed, *shuffled), *repeats = cross_fit(method, samples, runs)
 
     residuals = tuple(frame.loc[scored.index] for frame in (observed, *(r[0] for r in repeats)))
-    held_out = summarise(
-        scored, [(r, labels[0]) for r in residuals], list(zip(shuffled, labels[1:], strict=True))
-    )
+    real, null = [(r, labels[0]) for r in residuals], list(zip(shuffled, labels[1:], strict=True))
+    held_out = summarise(scored, real, null)
+    same = held_out if len(teachers) == len(scored) else summarise(teachers, real, null)
+    same = same.xs("plain", level="step", drop_level=False).rename({"plain": SAME}, level="step")
     own, *own_shuffled = zip(fitted, labels, strict=True)
-    in_sample = summarise(samples[samples["shifts"]], [own], own_shuffled, steps={"in_sample": ()})
-    effects = pd.concat([in_sample.assign(d_low=np.nan, d_high=np.nan), held_out])
+    in_sample = summarise(teachers, [own], own_shuffled, steps={"in_sample": ()})
+    effects = pd.concat([in_sample.assign(d_low=np.nan, d_high=np.nan), same, held_out])
     errors = pd.concat(frame[~scored["case"]] for frame in residuals).abs()
     return Evaluation(effects.loc[observed.columns], errors.mean(), residuals, apart)
 

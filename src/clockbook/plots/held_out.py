@@ -18,6 +18,7 @@ STEP_LABELS = {
     "within_batch": "+ batch",
     "cell_adjusted": "+ cell mix",
 }
+TWO_SETS = {"shifts_held_out": "Same people, held out", "plain": "Everyone, held out"}
 MAX_DISEASES = 20
 # An in-sample d beyond this is written at the edge, or it would squash everything else.
 MAX_IN_SAMPLE = 2.5
@@ -42,7 +43,11 @@ def plot_ladder(
         What the last step adjusts for.
     """
     steps = effects.index.unique("step")
-    names = STEP_LABELS | {"fully_adjusted": f"+ {', '.join(others)}"}
+    names = (
+        STEP_LABELS
+        | (TWO_SETS if "shifts_held_out" in steps else {})
+        | {"fully_adjusted": f"+ {', '.join(others)}"}
+    )
     figure, axes = _grid(len(labels), [names[step] for step in steps])
     y, fitted = np.arange(len(steps)), np.asarray(steps == "in_sample")
     shown = effects.loc[list(labels)]
