@@ -14,7 +14,7 @@ from clockbook.parallel import map_tasks
 from clockbook.readers.cells import counted, examples, quote
 from clockbook.readers.samples import SampleSheet, read_samples
 from clockbook.reads.matrices import Block, blocks
-from clockbook.reads.tracks import Scoring, Tracks, load_tracks
+from clockbook.reads.tracks import BYTES_PER_SAMPLE, Scoring, Tracks, load_tracks
 from clockbook.study import SequencingSource
 
 MAX_SAMPLES = 10_000
@@ -143,7 +143,8 @@ def load_read_cohort(
     scoring = replace(scoring or Scoring(), reference=source.reference, cpgs=source.cpgs)
     # In order of name, so that the order of a sheet's rows changes no result.
     table = sheet.table.sort_index()
-    tracks = tuple(map_tasks(partial(load_tracks, scoring=scoring), table["file"]))
+    load = partial(load_tracks, scoring=scoring)
+    tracks = tuple(map_tasks(load, table["file"], bytes_each=BYTES_PER_SAMPLE))
     samples = table.filter(["age", "donor"]).assign(
         depth=np.array([sample.depth for sample in tracks], dtype=float),
         content=[sample.folder.name for sample in tracks],

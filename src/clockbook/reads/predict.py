@@ -20,7 +20,7 @@ from clockbook.reads.clock_file import SavedClock, load_clock
 from clockbook.reads.cohort import locate_files
 from clockbook.reads.matrices import values_at
 from clockbook.reads.measures import SCORE_LABELS
-from clockbook.reads.tracks import load_tracks
+from clockbook.reads.tracks import BYTES_PER_SAMPLE, load_tracks
 
 logger = logging.getLogger(__name__)
 
@@ -88,7 +88,7 @@ def _predict(saved: SavedClock, files: pd.Series) -> np.ndarray:
             f"{examples(files.index[~files.map(holds_reads)])} came as counts. "
             "Give BAM files, or use a window clock."
         )
-    values = np.array(map_tasks(partial(_measure, saved=saved), files))
+    values = np.array(map_tasks(partial(_measure, saved=saved), files, bytes_each=BYTES_PER_SAMPLE))
     coverage = clock.coverage(values)
     enough = coverage >= MIN_CLOCK_COVERAGE
     if not enough.any():

@@ -21,6 +21,8 @@ from clockbook.readers.chromosomes import chromosome_key
 from clockbook.readers.read_files import holds_reads
 
 COUNTS = "counts"
+BYTES_PER_SAMPLE = 500 * 2**20
+"""About what scoring one sample takes, which bounds how many are scored at once."""
 
 
 @dataclass(frozen=True)
