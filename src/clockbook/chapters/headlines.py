@@ -79,7 +79,7 @@ def _rectification(found: rectification.Rectified) -> Headlines:
 
 def _held_out(found: held_out.HeldOut) -> Headlines:
     for row in found.table.itertuples():
-        yield f"held_out/{row.model}/{row.cohort}", row.cohens_d
+        yield f"held_out/{row.model}/{row.cohort}", row.shifts_held_out_d
     series = {disease: accession for accession, disease in DISEASES.items()}
     for panel in found.transfers:
         for row in panel.transfer_table.query("step == 'plain'").itertuples():

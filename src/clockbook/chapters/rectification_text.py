@@ -63,24 +63,18 @@ def _answer(own: PanelModels) -> list[str]:
 def _held_out_scope(own: PanelModels) -> list[str]:
     if own.held_out is None:
         return ["No held-out figure could be computed.", own.refusal]
-    sentences = []
-    tried = {trial.comparison.disease: None for trial in own.trials if not trial.pooled}
-    if others := [name for name in tried if name not in own.models[own.main[0]].diseases]:
-        names = listing(others, most=3)
-        sentences.append(f"The held-out figure also covers {names}, which supplied no shifts.")
     if own.held_out["within_batch_d"].isna().all():
-        sentences.append("Batch is not ruled out: it is not recorded for all, or follows disease.")
-    elif any(t.comparison.samples.filter(["batch"]).count().sum() == 0 for t in own.trials):
-        sentences.append("A cohort without recorded batches counts as one batch.")
-    return sentences
+        return ["Batch is not ruled out: it is not recorded for all, or follows disease."]
+    return []
 
 
 def _held_out(own: PanelModels, name: str) -> str:
     if own.held_out is None:
         return " (which flatters it)"
-    d, within = own.held_out.loc[name, ["cohens_d", "within_batch_d"]]
-    batches = f" ({number(within)} within batches)" if math.isfinite(within) else ""
-    return f" and {number(d)} in held-out people{batches}"
+    d, of_all, within = own.held_out.loc[name, ["shifts_held_out_d", "cohens_d", "within_batch_d"]]
+    # The within-batch figure is of everyone scored, so it fits here only if they are the same.
+    batches = f" ({number(within)} within batches)" if math.isfinite(within) and d == of_all else ""
+    return f" and {number(d)} when they are held out{batches}"
 
 
 def describe_training(found: Rectified, own: PanelModels) -> list[str]:
@@ -117,9 +111,8 @@ def model_table(own: PanelModels) -> pd.DataFrame:
         for name, taught in own.models.items()
     )
     held_out = pd.DataFrame() if own.held_out is None else own.held_out
-    return table.join(held_out.reindex(columns=["in_sample_d", "cohens_d"]), on="model").rename(
-        columns={"cohens_d": "held_out_d"}
-    )
+    effects = held_out.reindex(columns=["in_sample_d", "shifts_held_out_d"])
+    return table.join(effects.rename(columns={"shifts_held_out_d": "held_out_d"}), on="model")
 
 
 def describe_limits(study: Study) -> list[str]:
