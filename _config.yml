@@ -2,7 +2,7 @@ title: clockbook
 author: The clockbook authors
 copyright: "2027"
 only_build_toc_files: true
-exclude_patterns: [.venv, _build, src, tests, notebooks, "**.ipynb_checkpoints"]
+exclude_patterns: [".*", _build, src, tests, notebooks, "**.ipynb_checkpoints"]
 bibtex_bibfiles:
   - book/references.bib
 

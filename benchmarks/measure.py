@@ -77,7 +77,7 @@ def run_command(command: Sequence[str | Path], *, env: dict[str, str] | None = N
         )
         while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
             peak = max(peak, _resident_bytes(process))
-            time.sleep(4 * POLL_SECONDS)
+            time.sleep(min(POLL_SECONDS + (time.perf_counter() - start) / 200, 0.2))
         wall, (_, status, usage) = time.perf_counter() - start, ended
         if status:
             errors.seek(0)

@@ -98,7 +98,7 @@ def _source(lead: str, **options: object) -> list[dict[str, Any]]:
     if given and lead not in given:
         raise InputError(f"--{next(iter(given)).replace('_', '-')} goes with --{lead}. Add that.")
     entry = {"samples" if name == "reads" else name: value for name, value in given.items()}
-    return [{"name": "cohort", **entry}] if entry else []
+    return [{"name": "cohort 1", **entry}] if entry else []
 
 
 @app.command

@@ -98,7 +98,9 @@ def test_pages_load_nothing_from_the_network_and_hold_no_broken_link_or_path(rep
         assert not [address for address in found.loads if address.netloc], page.name
         local = {unquote(a.path) for a in found.links + found.loads if not a.scheme}
         assert [path for path in local if not (page.parent / path).exists()] == [], page.name
-        assert str(template) not in page.read_text(encoding="utf-8")
+        text = page.read_text(encoding="utf-8")
+        assert str(template) not in text
+        assert not re.search(r"<mi>\\\w", text), "LaTeX that was not turned into MathML"
 
 
 def test_an_unchanged_rerun_executes_nothing_and_keeps_the_results(report, template):

@@ -104,7 +104,7 @@ def answer(found: Selection) -> list[str]:
         link = f"{_strength(rho)} related to {SUBJECTS[str(measure)]}"
         evidence = listing(f"{number(value)} by {NAMES[key[1]]}" for key, value in rho.items())
         if sentences:
-            sentences.append(f"It is {link} (ρ = {span(rho)}).")
+            sentences.append(f"Importance is {link} (ρ = {span(rho)}).")
         else:
             sentences += [
                 f"{opening}, a CpG's importance is {link}.",

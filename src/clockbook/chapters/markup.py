@@ -11,13 +11,20 @@ from clockbook.chapters.phrases import number
 # MathJax, which JupyterLab runs over every output, skips elements of these classes.
 NO_MATHS = "tex2jax_ignore mathjax_ignore"
 MISSING = "–"
-PROSE_LENGTH = 40
+# Columns of text wrap according to their longest entry.
+WORD_LENGTH, PROSE_LENGTH = 14, 40
 
 
 def paragraph(text: str, *, kind: str, label: str = "") -> str:
     """Set text as a paragraph of the CSS class ``clockbook-<kind>``, after a bold label."""
     lead = f"<strong>{html.escape(label)}</strong> " if label else ""
     return f'<p class="clockbook-{kind} {NO_MATHS}">{lead}{html.escape(text)}</p>'
+
+
+def answer(headline: str, rest: str, *, label: str = "") -> str:
+    """Set a chapter's answer in a box, with its first sentence standing out."""
+    parts = paragraph(headline, kind="headline", label=label), rest and paragraph(rest, kind="text")
+    return f'<div class="clockbook-answer">{"".join(parts)}</div>'
 
 
 def cell_text(column: pd.Series) -> pd.Series:
@@ -49,15 +56,22 @@ def _value_text(value: object) -> str:
 
 def table(text: pd.DataFrame, *, numeric: list[bool]) -> str:
     """Set a frame of strings as a table that scrolls; the book's script makes it sort."""
-    wordy = [column.str.len().max() > PROSE_LENGTH for _, column in text.astype(str).items()]
+    longest = [column.astype(str).str.len().max() for _, column in text.items()]
     styles = [
-        ' class="number"' if is_number else ' class="prose"' if is_wordy else ""
-        for is_number, is_wordy in zip(numeric, wordy, strict=True)
+        "number"
+        if is_number
+        else "prose"
+        if n > PROSE_LENGTH
+        else "label"
+        if n > WORD_LENGTH
+        else "word"
+        for is_number, n in zip(numeric, longest, strict=True)
     ]
 
     def row(cells: list[str], tag: str) -> str:
         pairs = zip(styles, cells, strict=True)
-        return f"<tr>{''.join(f'<{tag}{s}>{html.escape(c)}</{tag}>' for s, c in pairs)}</tr>"
+        tags = (f'<{tag} class="{style}">{html.escape(cell)}</{tag}>' for style, cell in pairs)
+        return f"<tr>{''.join(tags)}</tr>"
 
     head = row([str(heading) for heading in text.columns], "th")
     body = "\n".join(row(list(cells), "td") for cells in text.itertuples(index=False))

@@ -255,7 +255,7 @@ def _combined_sentence(combined: Combinations) -> str:
 def combination_sentences(clocks: MinimalClocks) -> list[str]:
     """Say what each combination gives in one cohort."""
     if not (combined := clocks.combinations):
-        return [f"The cohort {clocks.studied.name} has count files, and combining needs reads."]
+        return [f"“{clocks.studied.name}” has count files, and combining needs reads."]
 
     def error(model: Model) -> str:
         return f"{number(model.errors.mean())} {clocks.studied.cohort.unit}"

@@ -6,7 +6,7 @@ import io
 import re
 import tempfile
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -74,8 +74,14 @@ class Page:
     def answer(self, *sentences: str, simulated: bool | None = None) -> None:
         """Show the answer to the chapter's question. Its first sentence goes on the front page."""
         label = SIMULATED if self._is_simulated(simulated) else ""
-        headline = f"{label} {next(filter(None, sentences))}".strip()
-        self._paragraph(sentences, "answer", label, metadata={"clockbook": {"answer": headline}})
+        first, *rest = filter(None, sentences)
+        headline = f"{label} {first}".strip()
+        html = markup.answer(first, " ".join(rest), label=label)
+        display(
+            {"text/html": html, "text/plain": " ".join([headline, *rest])},
+            metadata={"clockbook": {"answer": headline}},
+            raw=True,
+        )
 
     def say(self, *sentences: str, simulated: bool | None = None) -> None:
         """Show a paragraph. It is labelled as simulated where the whole page is not."""
@@ -122,9 +128,9 @@ class Page:
             caption += f" The first {MAX_SHOWN_ROWS} of {len(frame):,} rows; results/ has them all."
             frame = frame.head(MAX_SHOWN_ROWS)
         headings = dict(columns or {column: column for column in frame if column != "simulated"})
-        shown = frame[list(headings)]
+        shown = frame[[key for key in headings if frame.empty or frame[key].notna().any()]]
         text = pd.DataFrame({key: markup.cell_text(values) for key, values in shown.items()})
-        text.columns = pd.Index(headings.values())
+        text.columns = shown.columns.map(headings)
         numeric = [pd.api.types.is_any_real_numeric_dtype(dtype) for dtype in shown.dtypes]
         write_csv(frame, csv := io.StringIO())
         self._paragraph([caption], "caption", self._label("Table", simulated))
@@ -158,12 +164,10 @@ class Page:
         label = f"{kind} {self._chapter.number}.{self._n_shown[kind]}."
         return f"{label} {SIMULATED}" if self._is_simulated(simulated) else label
 
-    def _paragraph(self, sentences: Any, kind: str, label: str, **options: Any) -> None:
+    def _paragraph(self, sentences: Sequence[str], kind: str, label: str) -> None:
         if text := " ".join(filter(None, sentences)):
             html = markup.paragraph(text, kind=kind, label=label)
-            display(
-                {"text/html": html, "text/plain": f"{label} {text}".strip()}, raw=True, **options
-            )
+            display({"text/html": html, "text/plain": f"{label} {text}".strip()}, raw=True)
 
 
 def _small_png(path: Path) -> str:

@@ -97,7 +97,7 @@ def _choose_example(study: Study) -> Example:
     if path := study.example_reads:
         reference = next((s.reference for s in study.sequencing if s.reference), None)
         cpgs = next((s.cpgs for s in study.sequencing if s.cpgs), None)
-        label = "the real mouse reads" if study.is_about_papers else path.name
+        label = "the real mouse sample" if study.is_about_papers else path.name
         return Example(path, label, study.example_simulated, reference, cpgs)
     for source in study.sequencing:
         for sample, path in read_sheet(source).table["file"].items():
@@ -156,9 +156,10 @@ def answer(found: ReadScores) -> list[str]:
     pdr = found.examples["pdr"]
     return [
         f"The scores see what the mean hides: half-methylated samples can have a PDR as low as "
-        f"{number(pdr.min(), 0)} or as high as {number(pdr.max(), 0)}{_agreement(found)}.",
+        f"{number(pdr.min(), 0)} or as high as {number(pdr.max(), 0)}.",
         "PDR and MHL describe the order of states along each molecule; PM, FDRP and qFDRP "
         "describe how molecules differ from each other.",
+        _agreement(found),
         _loss_at_low_depth(found),
     ]
 
@@ -170,7 +171,7 @@ def _agreement(found: ReadScores) -> str:
     if len(pairs) < 2:
         return ""
     low, high = (f"{number(pairs.iloc[k])} ({listing(pairs.index[k])})" for k in (0, -1))
-    return f", and in {found.label} their correlations with each other run from {low} to {high}"
+    return f"In {found.label}, their correlations with each other run from {low} to {high}."
 
 
 def _at_min_depth(found: ReadScores) -> pd.DataFrame:
@@ -216,12 +217,12 @@ def describe_examples(found: ReadScores) -> list[str]:
 def describe_file(found: ReadScores) -> list[str]:
     """Account for the file's reads."""
     summary = found.summary
-    skipped = listing(f"{n:,} as {reason}" for reason, n in summary.skipped.items())
+    skipped = listing(f"{n:,} ({reason})" for reason, n in summary.skipped.items())
     rate, lpmd = summary.conversion_rate, summary.lpmd
     return [
         f"Of {count(summary.seen, 'read')} in {found.label}, "
         + (
-            f"{summary.used:,} were used; skipped were {skipped}."
+            f"{summary.used:,} were used. Those skipped number {skipped}."
             if summary.skipped
             else "all were used."
         ),

@@ -209,7 +209,8 @@ def _further(row: pd.Series) -> str:
         for step, words in steps.items()
         if pd.notna(row[f"{step}_d_low"])
     ]
-    return f"For {row['label']}, d is {', and '.join(left)}." if left else ""
+    subject = f"{row['label']} in {row['group']}" if "group" in row else row["label"]
+    return f"For {subject}, d is {', and '.join(left)}." if left else ""
 
 
 def describe_scope(found: Residuals) -> list[str]:

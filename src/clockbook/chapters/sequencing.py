@@ -131,7 +131,7 @@ def choose_cohorts(
             design = Design.deal(cohort.samples, n_folds=parameters.n_folds, seed=study.seed)
             used.append(Studied(cohort, design, source, is_second))
         except Unsupported as reason:
-            reasons.append(f"The cohort {source.name} is not used here: {reason}")
+            reasons.append(f"“{source.name}” is not used here: {reason}")
     if not used:
         data = "reads (BAM, SAM or mHap)" if need_reads else "reads or methylation counts"
         need = f"It needs {data} from at least {min_samples} samples of different ages."
@@ -170,7 +170,7 @@ def describe(studied: Studied) -> list[str]:
     left_out = listing(f"{sample} ({percent(share)})" for sample, share in thin.items())
     limit = f"{percent(rule.min_sample_coverage)} as many of the cohort's common loci"
     return [
-        f"The cohort {cohort.name} has {count(len(age), 'sample')}, aged {number(age.min(), 1)} to "
+        f"“{cohort.name}” has {count(len(age), 'sample')}, aged {number(age.min(), 1)} to "
         f"{number(age.max(), 1)} {cohort.unit}.",
         f"A locus is used if it has a coverage of {rule.min_coverage} or more in at least "
         f"{percent(rule.min_share)} of them; in the others it is missing, not zero.",

@@ -120,6 +120,17 @@ class Findings:
         return pd.concat([cohort.table for cohort in self.cohorts], ignore_index=True)
 
 
+def describe_limits(study: Study) -> list[str]:
+    """Give the limit that belongs to the mice of the papers' studies."""
+    if not study.is_about_papers:
+        return []
+    return [
+        "The scaling of windows, the rule for leaving out samples, and holding new values within "
+        "the training range were adopted after first results on these mice were seen, so the "
+        "figures for the mice are somewhat optimistic."
+    ]
+
+
 @cached
 def analyse(study: Study, parameters: Parameters) -> Findings:
     """Build a LASSO clock for each window size in each cohort."""

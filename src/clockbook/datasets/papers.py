@@ -98,6 +98,7 @@ def read_composite() -> tuple[pd.DataFrame, pd.DataFrame]:
 def _write_arrays(folder: Path) -> None:
     def write(stem: str, betas: pd.DataFrame, samples: pd.DataFrame) -> None:
         samples = samples.dropna(axis="columns", how="all")
+        samples["group"] = samples.get("group", "control")
         write_cohort(betas, samples, folder / f"{stem}.parquet", folder / f"{stem}.csv")
 
     betas, composite = read_composite()

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from clockbook.chapters.markup import paragraph
+from clockbook.chapters.markup import answer, paragraph
 from clockbook.report import notebook
 from clockbook.report.runs import Outcome
 from clockbook.study import Study
@@ -21,12 +21,17 @@ ABOUT_PAPERS = (
     "their claims on held-out samples. "
     "It uses public data, except that reads from donors of known age are simulated and labelled so."
 )
+ABOUT_PANELS = (
+    "The arrays are two [extracts](guide/data.md) of the first paper's data, far smaller than what "
+    "its authors had: an *age panel* for arthritis, and a *clock panel* that spans four diseases."
+)
 ABOUT_OWN_DATA = (
     "This report asks what DNA-methylation age clocks can tell about this study's samples, with "
     "the methods of {cite:t}`skinner2025` and {cite:t}`karetnikov2024`."
 )
 HOW_TO_READ = (
     "Every answer below was computed from the data. "
+    "Cohen's d is the gap between patients and controls, in standard deviations. "
     "New to clocks? Start with the [primer](primer.md). "
     "To run the book on other samples, see the [manual](guide/start.md)."
 )
@@ -38,8 +43,9 @@ def write_front_page(folder: Path, study: Study, outcomes: Sequence[Outcome]) ->
     blocks = [f"# {_literal(study.title)}"]
     if study.simulated:
         warning = "Every sample here is simulated, so these findings say nothing about real people."
-        blocks.append(paragraph(warning, kind="answer", label="Simulated data."))
-    blocks += [ABOUT_PAPERS if study.is_about_papers else ABOUT_OWN_DATA, HOW_TO_READ]
+        blocks.append(answer(warning, "", label="Simulated data."))
+    blocks.append(ABOUT_PAPERS if study.is_about_papers else ABOUT_OWN_DATA)
+    blocks += [ABOUT_PANELS, HOW_TO_READ] if study.builtin == "papers" else [HOW_TO_READ]
     blocks += _lead_figure(folder, built)
     for part, heading in SECTIONS.items():
         if own := [outcome for outcome in built if outcome.chapter.part == part]:
