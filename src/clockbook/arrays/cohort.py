@@ -63,15 +63,17 @@ class Cohort:
 
     def betas(self, cpgs: Iterable[str]) -> pd.DataFrame:
         """Read samples by ``cpgs``, as float32, with NaN where a source lacks a CpG."""
-        cpgs = pd.Index(cpgs if isinstance(cpgs, pd.Index) else list(cpgs), dtype="str", name="cpg")
+        names = pd.Index(
+            cpgs if isinstance(cpgs, pd.Index) else list(cpgs), dtype="str", name="cpg"
+        )
         # CpG-major like the stores, so that each CpG's values lie together.
-        values = np.empty((len(cpgs), len(self)), dtype=np.float32)
+        values = np.empty((len(names), len(self)), dtype=np.float32)
         for source, store in self.stores.items():
             rows = (self.samples["source"] == source).to_numpy()
-            stored = store.select(cpgs[store.cpgs.get_indexer(cpgs) >= 0].unique())
-            own = stored.reindex(index=self.samples["matrix_id"][rows], columns=cpgs).to_numpy().T
+            stored = store.select(names[store.cpgs.get_indexer(names) >= 0].unique())
+            own = stored.reindex(index=self.samples["matrix_id"][rows], columns=names).to_numpy().T
             values[:, slice(None) if rows.all() else rows] = own
-        return pd.DataFrame(values.T, index=self.samples.index, columns=cpgs, copy=False)
+        return pd.DataFrame(values.T, index=self.samples.index, columns=names, copy=False)
 
     def blocks(self) -> Iterator[pd.DataFrame]:
         """Read all shared CpGs, a few thousand at a time."""

@@ -31,8 +31,7 @@ Headlines = Iterator[tuple[str, float]]
 
 def headlines(study: Study) -> dict[str, float]:
     """Compute or recall every result. Where panels or cohorts share a key, the first has it."""
-    assert study.builtin, "only the papers' own studies have published values"
-    opened = cache(lambda part: open_study(study.builtin, part=part))
+    opened = cache(lambda part: open_study(str(study.builtin), part=part))
     values: dict[str, float] = {}
     for module, gather in _GATHERERS.items():
         chapter = find_chapter(module.__name__.rpartition(".")[2])
