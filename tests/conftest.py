@@ -41,3 +41,8 @@ def pytest_runtest_makereport(item, call):
     if report.skipped and os.environ.get("CLOCKBOOK_NO_SKIPS"):
         report.outcome, report.longrepr = "failed", f"Skipped: {report.longrepr}"
     return report
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Keep file contents out of test names. Gzip's hold the time, which differs between workers."""
+    return argname if isinstance(val, bytes) else None

@@ -93,7 +93,7 @@ def test_rectified_clocks_are_coherent_and_in_sample_results_are_marked(study):
     in_sample = taught.effects.loc[own.main, "cohens_d"]
     np.testing.assert_allclose(in_sample, own.held_out["in_sample_d"], atol=1e-6)
     headline, *rest = rectification_text.answer(found)
-    assert f"{own.held_out['cohens_d'].iloc[0]:.2f} in held-out people" in headline
+    assert f"{own.held_out['shifts_held_out_d'].iloc[0]:.2f} when they are held out" in headline
     assert not re.search(r"\bnan\b", " ".join(rest))
 
 

@@ -61,6 +61,13 @@ def test_the_planted_shift_is_reported(report):
     assert residuals.loc[("hannum", "all"), "shift"] == pytest.approx(5, abs=1e-3)
 
 
+def test_each_samples_score_is_saved(report):
+    scores = pd.read_csv(report / "results/sample_scores.csv", dtype={"sample": str})
+    gap = (scores["hannum"] - scores["age"]).groupby(scores["case"]).mean()
+    assert scores["sample"].iloc[0] == "000"
+    assert gap[True] - gap[False] == pytest.approx(5, abs=1e-3)
+
+
 def test_only_the_chapter_whose_parameter_changed_ran_again(report):
     run = json.loads((report / "run.json").read_text())
     assert run["chapters"]["cohorts"] == {"executed": True, "printed": []}

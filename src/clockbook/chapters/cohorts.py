@@ -52,6 +52,8 @@ class Cohorts:
         Source, cohort, group, case and age of every sample.
     audited
         The same for those on which clocks are audited: all of them, if none has that role.
+    scores
+        Every sample with its roles and, if it is audited, its score on each clock.
     groups, roles
         Ages by source, cohort and group; CpGs and roles by source.
     coverage, confounding
@@ -63,6 +65,7 @@ class Cohorts:
 
     samples: pd.DataFrame
     audited: pd.DataFrame
+    scores: pd.DataFrame
     groups: pd.DataFrame
     roles: pd.DataFrame
     coverage: pd.DataFrame
@@ -83,10 +86,14 @@ def analyse(study: Study, parameters: Parameters) -> Cohorts:
     factors["confounded"] = (factors["explained"] >= parameters.confounded) & (
         factors["fdr"] < 0.05
     )
+    values = {name: score.values for name, score in scores.items()}
     shown = ["source", "cohort", "group", "case", "age"]
     return Cohorts(
         samples=everyone.samples[shown],
         audited=audit.samples[shown],
+        scores=everyone.samples[[*shown, *ROLES]].join(
+            pd.DataFrame(values).dropna(axis="columns", how="all"), rsuffix="_clock"
+        ),
         groups=_groups(everyone.samples),
         roles=_roles(everyone),
         coverage=coverage(scores, audit.samples["case"]),

@@ -19,6 +19,7 @@ from clockbook.readers.read_files import holds_reads
 from clockbook.reads.cohort import read_sheet
 from clockbook.reads.engine import Rules
 from clockbook.reads.heterogeneity import NoSitesError, heterogeneity
+from clockbook.reads.measures import SCORE_LABELS
 from clockbook.reads.score_behaviour import (
     EXAMPLES,
     UNBIASED_PM,
@@ -26,7 +27,7 @@ from clockbook.reads.score_behaviour import (
     score_patterns,
     scores_by_site,
 )
-from clockbook.reads.score_tables import LABELS, SCORES
+from clockbook.reads.score_tables import SCORES
 from clockbook.reads.summary import Summary
 from clockbook.reads.tiles import cut_tiles
 from clockbook.study import Study
@@ -148,7 +149,7 @@ def _overview(sites: pd.DataFrame, summary: Summary) -> pd.DataFrame:
     quartiles = sites[list(SCORES)].quantile([0.25, 0.5, 0.75]).T
     table = quartiles.set_axis(["lower_quartile", "median", "upper_quartile"], axis=1)
     table.insert(0, "n_sites", pd.Series(summary.sites))
-    return table.rename(LABELS).rename_axis("score")
+    return table.rename(SCORE_LABELS).rename_axis("score")
 
 
 def answer(found: ReadScores) -> list[str]:
@@ -166,7 +167,7 @@ def answer(found: ReadScores) -> list[str]:
 
 def _agreement(found: ReadScores) -> str:
     five = [name for name in SCORES if name != "me"]
-    rho = found.rho.loc[five, five].rename(index=LABELS, columns=LABELS)
+    rho = found.rho.loc[five, five].rename(index=SCORE_LABELS, columns=SCORE_LABELS)
     pairs = pd.Series(rho.where(~np.tri(len(five), dtype=bool)).stack()).dropna().sort_values()
     if len(pairs) < 2:
         return ""
@@ -189,7 +190,7 @@ def _loss_at_low_depth(found: ReadScores) -> str:
     name = str(change.abs().idxmax())
     among = "" if len(rows) == len(SCORES) else " of the scores with enough deep sites"
     return (
-        f"Depth alone moves {LABELS[name]} the most{among}: thinned to about "
+        f"Depth alone moves {SCORE_LABELS[name]} the most{among}: thinned to about "
         f"{number(rows['depth'][name], 0)} reads, the same sites score "
         f"{percent(abs(change[name]), 1)} {'lower' if change[name] < 0 else 'higher'}."
     )
@@ -199,11 +200,13 @@ def describe_examples(found: ReadScores) -> list[str]:
     """Point out which scores tell which of the constructed sets apart."""
 
     def blind(one: str, other: str) -> str:
-        scores = found.examples[list(SCORES)].rename(columns=LABELS)
+        scores = found.examples[list(SCORES)].rename(columns=SCORE_LABELS)
         return listing(scores.columns[np.isclose(scores.loc[one], scores.loc[other])])
 
     def zero(example: str) -> str:
-        return listing(LABELS[name] for name in SCORES if found.examples.at[example, name] == 0)
+        return listing(
+            SCORE_LABELS[name] for name in SCORES if found.examples.at[example, name] == 0
+        )
 
     return [
         f"When every read has the same pattern, {zero('One pattern')} are 0, however mixed that "
@@ -240,7 +243,7 @@ def describe_relations(found: ReadScores) -> list[str]:
         if len(rho := found.rho.loc[list(SCORES), column].dropna()):
             name = str(rho.abs().idxmax())
             sentences.append(
-                f"{LABELS[name]} has the strongest rank correlation with {words} "
+                f"{SCORE_LABELS[name]} has the strongest rank correlation with {words} "
                 f"(ρ = {number(rho[name])})."
             )
     return sentences or ["Too few sites have scores that vary for any correlation."]
@@ -254,7 +257,7 @@ def describe_depth(found: ReadScores) -> list[str]:
             f"Too few varied sites have {found.parameters.full_depth} reads to measure the effect "
             "of depth in this file."
         ]
-    labels = LABELS | {UNBIASED_PM: "unbiased PM"}
+    labels = SCORE_LABELS | {UNBIASED_PM: "unbiased PM"}
     changes = [
         f"{number(100 * rows['bias'][name] / rows['full'][name], 1, signed=True)}% for {label}"
         for name, label in labels.items()

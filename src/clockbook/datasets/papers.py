@@ -7,6 +7,7 @@ import pandas as pd
 from clockbook.cache import cached_folder, code_digest
 from clockbook.datasets.downloads import fetch, registry
 from clockbook.datasets.files import write_cohort
+from clockbook.readers.tables import read_table
 from clockbook.study import ArraySource, SequencingSource
 
 AGE_PANEL, CLOCK_PANEL = "age panel", "clock panel"
@@ -73,7 +74,8 @@ def read_composite() -> tuple[pd.DataFrame, pd.DataFrame]:
 
     Patients have no betas at the CpGs that only PhenoAge or AdaptAge use.
     """
-    sheet = pd.read_excel(fetch("composite/samples.xlsx"), index_col="REF_ID", engine="calamine")
+    sheet = read_table(fetch("composite/samples.xlsx")).set_index("REF_ID")
+    sheet = sheet.astype({"age": float, "disease": int})
     halves = []
     for disease, suffix in enumerate(["_Healthy.pkl", "_Disease.pkl"]):
         # Safe to unpickle: fetch returns only files whose checksum matches the registry.

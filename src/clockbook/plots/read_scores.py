@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from clockbook.plots.style import BLACK, BLUE, MUTED, VERMILION, log_axis, subplots
+from clockbook.reads.measures import SCORE_LABELS
 from clockbook.reads.score_behaviour import UNBIASED_PM
-from clockbook.reads.score_tables import LABELS
 
 MOST_POINTS = 4_000
 
@@ -20,7 +20,9 @@ def plot_examples(examples: Mapping[str, Sequence[str]], scores: pd.DataFrame) -
     for (above, below), (name, patterns) in zip(axes.T, examples.items(), strict=True):
         _draw_lollipops(above, patterns)
         above.set_title(f"{name}\n{scores.at[name, 'mean']:.0%} methylated", loc="center")
-        bars = below.barh(list(LABELS.values()), scores.loc[name, list(LABELS)], color=BLUE)
+        bars = below.barh(
+            list(SCORE_LABELS.values()), scores.loc[name, list(SCORE_LABELS)], color=BLUE
+        )
         below.bar_label(bars, fmt="%.2f", padding=2, fontsize=7.5)
         below.set(xlim=(0, 1.3), xticks=[0, 0.5, 1], xlabel="Score")
         below.invert_yaxis()
@@ -43,7 +45,7 @@ def _draw_lollipops(ax: Axes, patterns: Sequence[str]) -> None:
 def plot_against_mean(sites: pd.DataFrame) -> Figure:
     """Draw each score against the mean methylation of its CpG."""
     figure, axes = subplots(2, 3, height=4.3, sharex=True, sharey=True)
-    for ax, (name, label) in zip(axes.flat, LABELS.items(), strict=True):
+    for ax, (name, label) in zip(axes.flat, SCORE_LABELS.items(), strict=True):
         scored = sites.dropna(subset=name)
         shown = scored.iloc[:: len(scored) // MOST_POINTS + 1]
         crowded = len(shown) > 500
@@ -58,7 +60,7 @@ def plot_against_mean(sites: pd.DataFrame) -> Figure:
 def plot_correlations(rho: pd.DataFrame) -> Figure:
     """Draw the lower triangle of a matrix of Spearman correlations."""
     figure, ax = subplots(height=3.4, width=4.8)
-    names = LABELS | {"mean": "Mean", "depth": "Depth"}
+    names = SCORE_LABELS | {"mean": "Mean", "depth": "Depth"}
     lower = rho.where(np.tri(len(rho), k=-1, dtype=bool)).iloc[1:, :-1]
     image = ax.imshow(lower.to_numpy(), cmap="RdBu_r", vmin=-1, vmax=1, aspect="auto")
     for (row, column), value in np.ndenumerate(lower.to_numpy()):
@@ -77,7 +79,7 @@ def plot_correlations(rho: pd.DataFrame) -> Figure:
 def plot_depth_bias(bias: pd.DataFrame) -> Figure:
     """Draw how far each score moves when the same sites are read less deeply."""
     figure, axes = subplots(2, 3, height=4.1, sharex=True, sharey=True)
-    for ax, (name, label) in zip(axes.flat, LABELS.items(), strict=True):
+    for ax, (name, label) in zip(axes.flat, SCORE_LABELS.items(), strict=True):
         ax.axhline(0, color=MUTED, linewidth=0.7)
         ax.plot("depth", "bias", "o-", data=bias[bias["score"] == name], label="As defined")
         ax.set_title(label)

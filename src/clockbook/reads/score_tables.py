@@ -12,9 +12,9 @@ import polars as pl
 
 from clockbook.errors import InputError
 from clockbook.readers.calls import CHROM_SHIFT
+from clockbook.reads.measures import SCORE_LABELS
 
-SCORES = ("pdr", "mhl", "pm", "me", "fdrp", "qfdrp")
-LABELS = {name: name.upper() for name in SCORES} | {"qfdrp": "qFDRP"}
+SCORES = tuple(SCORE_LABELS)
 
 _SITE = ("chrom", "start", "end", "value", "depth")
 _QUARTET = ("chrom", "cpg1", "cpg2", "cpg3", "cpg4", "value", "depth")

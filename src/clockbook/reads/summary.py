@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from clockbook.readers.calls import Tally
 from clockbook.reads.engine import Rules
-from clockbook.reads.score_tables import LABELS
+from clockbook.reads.measures import SCORE_LABELS
 
 _POOR_CONVERSION = 0.95
 
@@ -45,7 +45,7 @@ class Summary:
             ("CpGs covered", f"{self.sites['counts']:,}"),
             *(
                 (f"{label} sites", f"{self.sites[name]:,}" if self.sites[name] else "none eligible")
-                for name, label in LABELS.items()
+                for name, label in SCORE_LABELS.items()
             ),
             ("LPMD", "none eligible" if lpmd is None else f"{lpmd:.4f}"),
         ]

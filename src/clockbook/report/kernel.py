@@ -27,7 +27,9 @@ class _OwnKernel(KernelSpecManager):
     environment: Mapping[str, str]
 
     def get_kernel_spec(self, kernel_name: str) -> KernelSpec:
-        argv = [sys.executable, "-m", LAUNCHER, "-f", "{connection_file}"]
+        # Quiet, because a kernel logs as an error the interrupt that comes with every shutdown.
+        quiet = "--IPKernelApp.log_level=CRITICAL"
+        argv = [sys.executable, "-m", LAUNCHER, "-f", "{connection_file}", quiet]
         # Jupyter substitutes variables in these values.
         env = {key: value.replace("$", "$$") for key, value in self.environment.items()}
         return KernelSpec(argv=argv, env=env, language="python")
