@@ -64,3 +64,4 @@ parts:
       - file: book/guide/limits
       - file: book/guide/data
       - file: book/guide/benchmarks
+      - file: book/guide/development

@@ -1,12 +1,4 @@
-"""Per-CpG statistics against scipy, and the published clocks against biolearn.
-
-Ratios are of CPU time over all threads, so extra cores earn nothing. scipy is timed on the first
-10,000 CpGs, as its cost is linear in their number. biolearn, with its default imputation, runs in
-an environment of its own in the work folder, and is left out if that is not there:
-
-    python -m venv WORKDIR/peers
-    WORKDIR/peers/bin/pip install biolearn==0.9.1 seaborn torch
-"""
+"""Per-CpG statistics against scipy, and the published clocks against biolearn."""
 
 import subprocess
 from pathlib import Path
@@ -17,6 +9,7 @@ from scipy.stats import mannwhitneyu
 
 from benchmarks import audit_peer
 from benchmarks.measure import Ratio, timed
+from benchmarks.peers import peer_programs
 from clockbook.arrays.cpg_statistics import cpg_statistics
 from clockbook.arrays.published import AUDITED
 from clockbook.arrays.references import blood_medians
@@ -69,11 +62,7 @@ def _clocks(n_samples: int, workdir: Path) -> list[Ratio]:
             "Seven clocks, memory beyond the input", first.peak_mb, "MB", at_most=300, detail=size
         )
     ]
-    python = workdir / "peers" / "bin" / "python"
-    if not python.exists():
-        print(f"biolearn is left out: there is no {python}. See benchmarks/audit.py.")
-        return ratios
-
+    python = peer_programs("biolearn", workdir) / "python"
     medians.to_csv(workdir / "medians.csv")
     arguments = [workdir / "medians.csv", str(n_samples), workdir / "biolearn.csv"]
     theirs = float(subprocess.check_output([python, "-P", audit_peer.__file__, *arguments]))

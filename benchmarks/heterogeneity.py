@@ -1,13 +1,12 @@
 """``clockbook heterogeneity``, start-up included, against the cost of only reading its input."""
 
 import shutil
-import subprocess
 import sys
-import venv
 from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.measure import Cost, Ratio, run_command
+from benchmarks.peers import peer_programs
 from benchmarks.read_files import Library, make_bam, make_mhap
 
 SINGLE = Library("single", 10_000_000)
@@ -20,8 +19,6 @@ AMPLICON = Library("amplicon", 5_000_000, 50_000, 16, (150, 190), paired=True, u
 LARGE = replace(PAIRED, name="large", n_reads=20_000_000, shuffled=True)
 SMALL = replace(SINGLE, name="small", n_reads=2_500_000)
 MHAP = replace(SINGLE, name="mhap", n_reads=1_000_000)
-
-MHAPTK_NEEDS = "mhaptk==1.3 matplotlib pandas<3 pysam pytabix scipy seaborn tqdm"
 
 
 def run(scale: float, workdir: Path) -> list[Ratio]:
@@ -88,11 +85,7 @@ def against_samtools(
 
 def against_mhaptk(bam: Path, workdir: Path) -> Ratio:
     """Compare all our scores with mHapTk's PDR and MHL, on one mHap file."""
-    environment = workdir / "mhaptk-venv"
-    if not (mhaptk := environment / "bin" / "mhaptk").exists():
-        venv.create(environment, with_pip=True)
-        install = [mhaptk.with_name("pip"), "install", "--quiet", *MHAPTK_NEEDS.split()]
-        subprocess.run(install, check=True)
+    mhaptk = peer_programs("mhaptk", workdir) / "mhaptk"
     mhap, cpgs = make_mhap(bam)
     ours = score(mhap, "--cpgs", cpgs)
     files = ["--mhapPath", mhap, "--cpgPath", cpgs, "--outputDir", bam.parent / "out"]

@@ -1,5 +1,6 @@
 """The study file: which data a book is about, and how its chapters are set."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
@@ -106,9 +107,11 @@ class StudyFile(Settings):
     @field_validator("arrays", "sequencing")
     @classmethod
     def _names_differ(cls, sources: tuple[Any, ...]) -> tuple[Any, ...]:
-        names = [source.name for source in sources]
-        if repeated := [name for name in names if names.count(name) > 1]:
-            raise ValueError(f"two entries are named {repeated[0]!r}. Rename one.")
+        # Names end up in file names, where letter case and punctuation may not tell them apart.
+        plain = [re.sub(r"[^\w.-]+", "_", source.name.lower()) for source in sources]
+        for source, name in zip(sources, plain, strict=True):
+            if plain.count(name) > 1:
+                raise ValueError(f"two entries are named {source.name!r} or nearly so. Rename one.")
         return sources
 
     @field_validator("chapters")

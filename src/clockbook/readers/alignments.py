@@ -20,7 +20,7 @@ from clockbook.readers.calling import (
 from clockbook.readers.calls import CHROM_SHIFT, CallStream, Filters, Reads, Tally
 from clockbook.readers.fasta import Genome, open_genome, wrong_build
 
-BATCH_RECORDS = 16_384
+BATCH_RECORDS = 65_536
 MAX_READ_BP = 10_000
 
 _PAIRED, _REVERSE, _SECOND = 0x1, 0x10, 0x80
