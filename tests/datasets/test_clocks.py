@@ -87,7 +87,7 @@ def test_a_study_scores_each_matrix_as_predict_does(betas, tmp_path):
 
 @pytest.mark.parametrize("name", PAPER_MODELS)
 def test_the_papers_models_apply_their_weights_to_reflected_betas(downloads, name):
-    table = pd.read_excel(downloads / PAPER_MODELS[name][0], index_col="Feature")
+    table = pd.read_excel(downloads / PAPER_MODELS[name][0], index_col="Feature", engine="openpyxl")
     rows, beta = table.drop("Intercept"), blood_medians()[table.index.drop("Intercept")]
     reflect = rows.get("Reflect", 0 * beta) == 1
     expected = beta.mask(reflect, 1 - beta) @ rows["Weight"] + table["Weight"]["Intercept"]

@@ -86,14 +86,15 @@ def analyse(study: Study, parameters: Parameters) -> Cohorts:
     factors["confounded"] = (factors["explained"] >= parameters.confounded) & (
         factors["fdr"] < 0.05
     )
-    values = {name: score.values for name, score in scores.items()}
+    values = pd.DataFrame(
+        {name: each.values for name, each in scores.items() if not each.refusal},
+        audit.samples.index,
+    )
     shown = ["source", "cohort", "group", "case", "age"]
     return Cohorts(
         samples=everyone.samples[shown],
         audited=audit.samples[shown],
-        scores=everyone.samples[[*shown, *ROLES]].join(
-            pd.DataFrame(values).dropna(axis="columns", how="all"), rsuffix="_clock"
-        ),
+        scores=pd.concat([everyone.samples[[*shown, *ROLES]], values], axis="columns"),
         groups=_groups(everyone.samples),
         roles=_roles(everyone),
         coverage=coverage(scores, audit.samples["case"]),
