@@ -26,7 +26,7 @@ T = TypeVar("T")
 
 PACKAGE = Path(__file__).parent
 NUMERICAL_LIBRARIES = ("numpy", "pandas", "scipy", "scikit-learn")
-_IMPORT = re.compile(r"^\s*from clockbook((?:\.\w+)*) import (\([^)]*\)|.*)", re.MULTILINE)
+_IMPORT = re.compile(r"^\s*from (clockbook(?:\.\w+)*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
 def cache_folder() -> Path:
@@ -143,10 +143,15 @@ def _source_file(module: str) -> Path:
     return PACKAGE.parent.joinpath(*module.split(".")).with_suffix(".py")
 
 
+def imported_modules(source: str) -> list[str]:
+    """List the package's modules that some code may import, with any name that could be one."""
+    modules = []
+    for parent, names in _IMPORT.findall(source):
+        modules += [parent, *(f"{parent}.{name}" for name in re.findall(r"\w+", names))]
+    return modules
+
+
 @functools.cache
 def _imported_files(file: Path) -> list[Path]:
-    """List the modules that a file may import; a name that is no module gives no real file."""
-    modules = []
-    for parent, names in _IMPORT.findall(file.read_text(encoding="utf-8")):
-        modules += [parent, *(f"{parent}.{name}" for name in re.findall(r"\w+", names))]
-    return [_source_file(f"clockbook{module}") for module in modules]
+    """Locate a file's imports; a name that is no module gives no real file."""
+    return [_source_file(module) for module in imported_modules(file.read_text(encoding="utf-8"))]

@@ -205,7 +205,7 @@ def heterogeneity(
     unbiased
         Correct PM for depth.
     threads
-        Cores to use; all by default.
+        Threads that score; by default the cores at hand, up to 4.
     """
     options = dict(locals())
 

@@ -26,6 +26,11 @@ MAX_STUDY_BYTES = 1_000_000
 Part = Literal["arrays", "sequencing"]
 
 
+def file_safe(name: str) -> str:
+    """Replace what should not stand in a file's name."""
+    return re.sub(r"[^\w.-]+", "_", name)
+
+
 def _beside_study(path: Path | str, info: ValidationInfo) -> Path:
     return ((info.context or {}).get("folder", Path()) / Path(path).expanduser()).absolute()
 
@@ -108,7 +113,7 @@ class StudyFile(Settings):
     @classmethod
     def _names_differ(cls, sources: tuple[Any, ...]) -> tuple[Any, ...]:
         # Names end up in file names, where letter case and punctuation may not tell them apart.
-        plain = [re.sub(r"[^\w.-]+", "_", source.name.lower()) for source in sources]
+        plain = [file_safe(source.name.lower()) for source in sources]
         for source, name in zip(sources, plain, strict=True):
             if plain.count(name) > 1:
                 raise ValueError(f"two entries are named {source.name!r} or nearly so. Rename one.")

@@ -67,7 +67,7 @@ def shift_method(study: Study, choice: Literal["auto"] | ShiftMethod = "auto") -
     """Resolve ``"auto"``: the paper's shifts for its own data, adjusted ones for any other."""
     if choice != "auto":
         return choice
-    return "paper" if (study.builtin or "").startswith("papers") else "adjusted"
+    return "paper" if study.is_about_papers else "adjusted"
 
 
 @dataclass(frozen=True, eq=False)

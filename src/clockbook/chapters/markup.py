@@ -56,16 +56,9 @@ def _value_text(value: object) -> str:
 
 def table(text: pd.DataFrame, *, numeric: list[bool]) -> str:
     """Set a frame of strings as a table that scrolls; the book's script makes it sort."""
-    longest = [column.astype(str).str.len().max() for _, column in text.items()]
     styles = [
-        "number"
-        if is_number
-        else "prose"
-        if n > PROSE_LENGTH
-        else "label"
-        if n > WORD_LENGTH
-        else "word"
-        for is_number, n in zip(numeric, longest, strict=True)
+        "number" if is_number else _text_style(column)
+        for is_number, (_, column) in zip(numeric, text.items(), strict=True)
     ]
 
     def row(cells: list[str], tag: str) -> str:
@@ -79,6 +72,13 @@ def table(text: pd.DataFrame, *, numeric: list[bool]) -> str:
         f'<div class="clockbook-table {NO_MATHS}" tabindex="0">'
         f"<table><thead>{head}</thead><tbody>{body}</tbody></table></div>"
     )
+
+
+def _text_style(column: pd.Series) -> str:
+    longest = column.astype(str).str.len().max()
+    if longest > PROSE_LENGTH:
+        return "prose"
+    return "label" if longest > WORD_LENGTH else "word"
 
 
 def download_link(csv: str, filename: str) -> str:

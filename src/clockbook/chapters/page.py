@@ -3,7 +3,6 @@
 import ast
 import base64
 import io
-import re
 import tempfile
 import warnings
 from collections.abc import Mapping, Sequence
@@ -20,7 +19,7 @@ from clockbook.chapters.contents import Chapter, find_chapter
 from clockbook.datasets.studies import open_study
 from clockbook.plots.style import DPI, finish
 from clockbook.readers.tables import write_csv
-from clockbook.study import Study
+from clockbook.study import Study, file_safe
 
 MAX_SHOWN_ROWS = 500
 SIMULATED = "Simulated data."
@@ -144,7 +143,7 @@ class Page:
 
     def path(self, filename: str) -> Path:
         """Give a place among the results. No name can lead outside them."""
-        return self._out / re.sub(r"[^\w.-]+", "_", filename).lstrip(".-")[-200:]
+        return self._out / file_safe(filename).lstrip(".-")[-200:]
 
     def _is_simulated(self, simulated: bool | None) -> bool:
         if simulated is not None:

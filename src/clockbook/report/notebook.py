@@ -37,9 +37,7 @@ def with_parameters(notebook: NotebookNode, values: Mapping[str, Any]) -> Notebo
     lines = cell.source.encode().split(b"\n")  # ast counts columns in bytes.
     for statement in reversed(ast.parse(cell.source).body):
         match statement:
-            case ast.Assign([ast.Name(name)], old) | ast.AnnAssign(ast.Name(name), _, old) if (
-                old and name in values
-            ):
+            case ast.Assign([ast.Name(name)], old) if name in values:
                 first, last = old.lineno - 1, (old.end_lineno or old.lineno) - 1
                 before, after = lines[first][: old.col_offset], lines[last][old.end_col_offset :]
                 lines[first : last + 1] = [before + repr(values[name]).encode() + after]

@@ -1,7 +1,6 @@
 """Run chapters side by side. A finished run is kept, and reused while nothing it read changes."""
 
 import json
-import re
 import shutil
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed, wait
@@ -15,7 +14,7 @@ import nbformat
 import psutil
 from nbformat import NotebookNode
 
-from clockbook.cache import cache_entry, cached_folder, code_digest
+from clockbook.cache import cache_entry, cached_folder, code_digest, imported_modules
 from clockbook.chapters.contents import Chapter
 from clockbook.errors import BuildError, Unsupported
 from clockbook.parallel import MEMORY_BYTES, n_workers
@@ -23,8 +22,6 @@ from clockbook.report import kernel, notebook
 from clockbook.report.progress import Progress
 from clockbook.report.template import notebook_path
 from clockbook.study import Study
-
-_IMPORT = re.compile(r"^from (clockbook[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -69,12 +66,7 @@ class Run:
         """Everything that the result depends on."""
         path = notebook_path(self.chapter)
         source = "\n".join(cell.source for cell in nbformat.read(path, as_version=4).cells)
-        modules = [
-            module
-            for parent, names in _IMPORT.findall(source)
-            for module in (parent, *(f"{parent}.{name}" for name in re.findall(r"\w+", names)))
-        ]
-        code = code_digest(notebook.__name__, *modules)
+        code = code_digest(notebook.__name__, *imported_modules(source))
         return path, code, self.study.fingerprint, dict(self.parameters)
 
     @property
