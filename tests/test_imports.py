@@ -12,7 +12,7 @@ LAYERS = [
     {"cache", "parallel", "settings"},
     {"study"},
     {"readers"},
-    {"evaluation", "genes"},
+    {"stats", "genes"},
     {"arrays", "reads"},
     {"datasets"},
     {"plots"},

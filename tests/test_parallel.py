@@ -17,8 +17,8 @@ from clockbook.arrays.recipes import RECTIFIED
 from clockbook.datasets.read_simulator import simulate_reads
 from clockbook.datasets.studies import open_study
 from clockbook.errors import InputError
-from clockbook.evaluation.held_out import evaluate
 from clockbook.reads.cohort import load_read_cohort
+from clockbook.stats.held_out import evaluate
 from clockbook.study import SequencingSource
 
 

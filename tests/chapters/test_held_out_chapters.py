@@ -15,8 +15,8 @@ from clockbook.chapters import evaluated_text as text
 from clockbook.chapters import held_out, targeted_clock
 from clockbook.datasets.studies import open_study
 from clockbook.errors import Unsupported
-from clockbook.evaluation.cross_fit import plan_folds
-from clockbook.evaluation.held_out import evaluate
+from clockbook.stats.cross_fit import plan_folds
+from clockbook.stats.held_out import evaluate
 
 QUICK = {"n_folds": 3, "n_repeats": 1, "n_shuffles": 2}
 

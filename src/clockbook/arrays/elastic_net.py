@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from clockbook.arrays.coherence import shift_values
-from clockbook.evaluation.folds import assign_folds, splits
+from clockbook.stats.folds import assign_folds, splits
 
 TOP_SHARE = 0.1
 N_JACKKNIFE_GROUPS = 10

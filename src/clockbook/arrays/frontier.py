@@ -8,7 +8,7 @@ from clockbook.arrays.held_out import summary
 from clockbook.arrays.methods import LABELS
 from clockbook.arrays.residuals import residual
 from clockbook.arrays.scoring import Score
-from clockbook.evaluation.held_out import evaluate_scores
+from clockbook.stats.held_out import evaluate_scores
 
 # A published clock is compared only if it scores this share of patients and of controls.
 MIN_SCORED = 0.9

@@ -11,10 +11,10 @@ from clockbook.arrays.cohort import Cohort
 from clockbook.arrays.methods import Rectification
 from clockbook.arrays.recipes import N_CANDIDATES, Recipe
 from clockbook.cache import cached
-from clockbook.evaluation.cross_fit import Method
-from clockbook.evaluation.effects import STEPS
-from clockbook.evaluation.held_out import N_FOLDS, N_REPEATS, SAME, Evaluation, evaluate
-from clockbook.evaluation.transfer import leave_one_disease_out
+from clockbook.stats.cross_fit import Method
+from clockbook.stats.effects import STEPS
+from clockbook.stats.held_out import N_FOLDS, N_REPEATS, SAME, Evaluation, evaluate
+from clockbook.stats.transfer import leave_one_disease_out
 
 COLUMNS = {step: f"{step}_d" for step in ("in_sample", SAME, *STEPS)} | {"plain": "cohens_d"}
 

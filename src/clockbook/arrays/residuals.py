@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from clockbook.arrays.scoring import Score
-from clockbook.evaluation.contrast import contrast, detectable_d, q_values
-from clockbook.evaluation.effects import adjusted_effect, known_steps
-from clockbook.evaluation.regression import orthonormal
+from clockbook.stats.contrast import contrast, detectable_d, q_values
+from clockbook.stats.effects import adjusted_effect, known_steps
+from clockbook.stats.regression import orthonormal
 
 POOLED = "all"
 FURTHER_STEPS = ("within_batch", "cell_adjusted")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from clockbook.evaluation.regression import members_by_size, stratum_means
+from clockbook.stats.regression import members_by_size, stratum_means
 
 
 class RidgePath:

@@ -30,7 +30,7 @@ from clockbook.chapters.phrases import count, number, percent
 from clockbook.chapters.trained import each_panel
 from clockbook.datasets.clocks import study_clocks
 from clockbook.errors import Unsupported
-from clockbook.evaluation.cross_fit import Fold, shuffle_labels
+from clockbook.stats.cross_fit import Fold, shuffle_labels
 from clockbook.study import Study
 
 MIN_GROUP, N_SHUFFLES, N_TOY_CPGS = 10, 20, 12

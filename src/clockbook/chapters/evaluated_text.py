@@ -8,7 +8,7 @@ import pandas as pd
 from clockbook.chapters.evaluated import Design, Tested
 from clockbook.chapters.phrases import count, listing, number
 from clockbook.chapters.ranges import span
-from clockbook.evaluation.held_out import MIN_SHUFFLES, SAME
+from clockbook.stats.held_out import MIN_SHUFFLES, SAME
 
 STEP_WORDS = {
     "in_sample": "in the people it was trained on",

@@ -11,10 +11,10 @@ from pydantic import Field
 
 from clockbook.chapters.phrases import count, listing, number
 from clockbook.chapters.sequencing import Distinct, OneOrMore, Studied
-from clockbook.evaluation.accuracy import accuracy
 from clockbook.reads.clock_file import SavedClock, save_clock
 from clockbook.reads.design import ALL, Nested
 from clockbook.reads.measures import MAX_WINDOW_BP
+from clockbook.stats.accuracy import accuracy
 
 MIN_SAMPLES = 15
 

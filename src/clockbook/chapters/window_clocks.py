@@ -19,11 +19,11 @@ from clockbook.chapters.sequencing import (
     enrichment_sentence,
     missing_annotation,
 )
-from clockbook.evaluation.accuracy import accuracy
 from clockbook.reads.design import Nested, best_of
 from clockbook.reads.lasso import lasso_clock
 from clockbook.reads.measures import label
 from clockbook.reads.screen import Screen, screen
+from clockbook.stats.accuracy import accuracy
 from clockbook.study import Study
 
 SMALL_BP = 1000

@@ -5,8 +5,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from clockbook.evaluation.accuracy import Accuracy, accuracy
 from clockbook.plots.style import BLACK, CASE, CONTROL, subplots
+from clockbook.stats.accuracy import Accuracy, accuracy
 
 
 def plot_predictions(

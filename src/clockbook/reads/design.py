@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 
 from clockbook.errors import Unsupported
-from clockbook.evaluation.folds import assign_folds
 from clockbook.reads.clock import ReadClock
+from clockbook.stats.folds import assign_folds
 
 LeftOut = tuple[int, ...]
 """A training set, named by the folds that it leaves out."""

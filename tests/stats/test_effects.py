@@ -4,9 +4,9 @@ import pytest
 import statsmodels.formula.api as smf
 from scipy import stats
 
-from clockbook.evaluation.contrast import contrast
-from clockbook.evaluation.effects import adjusted_effect, known_steps
-from clockbook.evaluation.regression import GroupRegression
+from clockbook.stats.contrast import contrast
+from clockbook.stats.effects import adjusted_effect, known_steps
+from clockbook.stats.regression import GroupRegression
 
 
 def study(seed=0, n=180, batch_size=12):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from clockbook.evaluation.cross_fit import (
+from clockbook.stats.cross_fit import (
     MIN_TRAINING_GROUP,
     Fold,
     Method,
@@ -12,8 +12,8 @@ from clockbook.evaluation.cross_fit import (
     fold_without,
     plan_folds,
 )
-from clockbook.evaluation.effects import STEPS, is_known, known_steps
-from clockbook.evaluation.held_out import MIN_GROUP, WORST_INFLATION, summarise, with_defaults
+from clockbook.stats.effects import STEPS, is_known, known_steps
+from clockbook.stats.held_out import MIN_GROUP, WORST_INFLATION, summarise, with_defaults
 
 
 def disease_groups(samples: pd.DataFrame) -> dict[str, pd.DataFrame]:

@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 from statsmodels.formula.api import ols
 
-from clockbook.evaluation.confounding import confounding
+from clockbook.stats.confounding import confounding
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from clockbook.errors import InputError, Unsupported
-from clockbook.evaluation.cross_fit import (
+from clockbook.stats.cross_fit import (
     Fold,
     Method,
     cross_fit,
@@ -15,7 +15,7 @@ from clockbook.evaluation.cross_fit import (
     plan_folds,
     shuffle_labels,
 )
-from clockbook.evaluation.effects import Adjustment, critical_value, known_steps, pooled_sds
+from clockbook.stats.effects import Adjustment, critical_value, known_steps, pooled_sds
 
 N_FOLDS, N_REPEATS, N_SHUFFLES = 5, 3, 39
 SAME = "shifts_held_out"

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from clockbook.errors import Unsupported
-from clockbook.evaluation.effects import stratum_codes
-from clockbook.evaluation.folds import assign_folds, independent_groups, linked_groups
 from clockbook.parallel import map_tasks
+from clockbook.stats.effects import stratum_codes
+from clockbook.stats.folds import assign_folds, independent_groups, linked_groups
 
 MIN_TRAINING_GROUP = 3
 # One task prepares a fold once and reuses it for this many sets of labels.

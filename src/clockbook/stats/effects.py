@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from clockbook.evaluation.contrast import contrast
-from clockbook.evaluation.folds import independent_groups, linked_groups
-from clockbook.evaluation.regression import GroupRegression
+from clockbook.stats.contrast import contrast
+from clockbook.stats.folds import independent_groups, linked_groups
+from clockbook.stats.regression import GroupRegression
 
 # Each step adjusts for its own variables and those of the steps before it.
 STEPS = {

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 from clockbook.errors import InputError, Unsupported
-from clockbook.evaluation.cross_fit import plan_folds, shuffle_labels
-from clockbook.evaluation.effects import adjusted_effect
-from clockbook.evaluation.held_out import evaluate, evaluate_scores, summarise, with_defaults
-from clockbook.evaluation.transfer import leave_one_disease_out
+from clockbook.stats.cross_fit import plan_folds, shuffle_labels
+from clockbook.stats.effects import adjusted_effect
+from clockbook.stats.held_out import evaluate, evaluate_scores, summarise, with_defaults
+from clockbook.stats.transfer import leave_one_disease_out
 
 
 @dataclass
