@@ -42,6 +42,7 @@ def test_usual_names_and_values_are_understood(read):
         "cell_gran": [0.7, 0.6, "-", 0.5],
         "cell_nk": [0.1, 0.15, "-", 0.25],
         "cell_b": [0.2, 0.25, "-", 0.25],
+        "Age at onset": [50, 40, "-", "-"],
     }
     assert sheet.table.index.tolist() == ["001", "002", "003", "004"]
 

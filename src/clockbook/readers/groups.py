@@ -1,6 +1,7 @@
 """Find the groups of a sample sheet, and which of them are the controls."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -21,8 +22,9 @@ _ABOUT_DISEASE = re.compile(
 _LEGEND = re.compile(r"(\w+) *= *([^,;()=]+?) *(?=[,;)]|$| \w+ *=)")
 
 
-def find_group_column(table: pd.DataFrame, control: str | None, path: Path) -> str | None:
+def find_group_column(table: pd.DataFrame, control: Sequence[str] | None, path: Path) -> str | None:
     """Find the column of groups: by its name, or else because it plainly names controls."""
+    control = control or ()
     named = [
         column
         for column in named_columns(table, GROUP_NAMES)
@@ -45,23 +47,23 @@ def find_group_column(table: pd.DataFrame, control: str | None, path: Path) -> s
 
 
 def read_groups(
-    column: pd.Series, control: str | None, path: Path
+    column: pd.Series, control: Sequence[str] | None, path: Path
 ) -> tuple[pd.DataFrame, list[str]]:
     """Read ``group`` and ``case`` for the rows that have a group, and say what was decided.
 
     Spellings of one label that differ in case or spacing become the commonest of them.
     """
-    column = _decoded(column)
+    column, control = _decoded(column), control or ()
     keys = _keys(column)
-    keys = keys[~keys.map(is_missing) | keys.isin([_key(control)] if control else [])]
+    keys = keys[~keys.map(is_missing) | keys.isin(map(_key, control))]
     spelling = column[keys.index].groupby(keys).agg(_usual_spelling)
     controls = _controls(keys, control)
     coded = set(keys) <= _NO | _YES
-    inverted = control is None and coded and _is_control(fold(str(column.name)).removeprefix("is"))
+    inverted = not control and coded and _is_control(fold(str(column.name)).removeprefix("is"))
     where = f"column {quote(str(column.name))}"
-    if inverted or (not controls and (control is not None or len(spelling) > 1)):
+    if inverted or (not controls and (control or len(spelling) > 1)):
         problem = (
-            f"no group is named {quote(control)}" if control else "the controls are not obvious"
+            f"no group is named {examples(control)}" if control else "the controls are not obvious"
         )
         raise InputError(
             f"{path}: {problem} in {where}, which has {examples(spelling, _MOST_GROUPS)}. Name "
@@ -76,7 +78,7 @@ def read_groups(
     group = case.map({True: "case", False: "control"}) if coded else keys.map(spelling)
     if not controls:
         notes = [f"No sample is a control: all are {examples(spelling)} in {where}."]
-    elif control is None and (controls != {"control"} or column_key(str(column.name)) != "group"):
+    elif not control and (controls != {"control"} or column_key(str(column.name)) != "group"):
         notes = [f"Controls are those with {examples(spelling[sorted(controls)])} in {where}."]
     else:
         notes = []
@@ -111,10 +113,10 @@ def _is_control(key: str, words: set[str] = _CONTROL_WORDS) -> bool:
     return bool(used & words) and used <= _CONTROL_WORDS
 
 
-def _controls(keys: pd.Series, control: str | None) -> set[str]:
+def _controls(keys: pd.Series, control: Sequence[str]) -> set[str]:
     labels = set(keys.unique())
-    if control is not None:
-        return labels & {_key(_legend(keys).get(control, control))}
+    if control:
+        return labels & {_key(_legend(keys).get(label, label)) for label in control}
     labels = {label for label in labels if not is_missing(label)}
     if labels <= _NO | _YES:
         return labels & _NO
@@ -123,17 +125,17 @@ def _controls(keys: pd.Series, control: str | None) -> set[str]:
     return sure or set(filter(_is_control, labels))
 
 
-def _names_controls(column: pd.Series, control: str | None) -> bool:
+def _names_controls(column: pd.Series, control: Sequence[str]) -> bool:
     if not 1 < column.nunique() <= _MOST_GROUPS:
         return False
     keys = _keys(column)
-    if control is not None:
+    if control:
         return bool(_controls(keys, control))
     return any(_is_control(key, _SURE_WORDS) for key in keys.unique())
 
 
 def _finest(
-    table: pd.DataFrame, first: str, columns: list[str], control: str | None, path: Path
+    table: pd.DataFrame, first: str, columns: list[str], control: Sequence[str], path: Path
 ) -> str:
     """Choose between columns that agree on who is a control, and refuse those that do not."""
     if column_key(first) == "group":

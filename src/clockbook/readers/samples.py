@@ -1,7 +1,7 @@
 """Sample sheets: who each sample is."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +10,15 @@ import pandas as pd
 from clockbook.errors import InputError
 from clockbook.readers import sheet_columns
 from clockbook.readers.ages import read_ages
-from clockbook.readers.cells import examples, fold, is_missing, is_number, is_total, quote
+from clockbook.readers.cells import (
+    examples,
+    fold,
+    is_missing,
+    is_number,
+    is_total,
+    quote,
+    to_number,
+)
 from clockbook.readers.groups import find_group_column, read_groups
 from clockbook.readers.sample_ids import BARCODE, match_samples
 from clockbook.readers.series import is_series_matrix, read_series_header
@@ -20,6 +28,12 @@ __all__ = ["SampleSheet", "left_out_note", "match_samples", "read_samples"]
 
 _SEXES = {"f": "F", "female": "F", "woman": "F", "m": "M", "male": "M", "man": "M"}
 _ROUNDED = re.compile(r"\d([.,]\d{1,5})?E\+\d\d")
+_RESERVED = frozenset(
+    {"sample", "age", "group", "case", "cohort", "sex", "batch", "donor", "smoking", "file"}
+    | {"source", "panel", "simulated", "matrix_id", "split", "audit", "train", "validation"}
+    | {"shifts", "test", "screened", "labelled", "content", "depth", "coverage", "fold"}
+    | {"cells", "cells_estimated"}
+)
 _OTHER_NAMES = ("title", "source_name", "source_name_ch1", "description", "supplementary_file")
 
 
@@ -44,13 +58,27 @@ class SampleSheet:
     notes: tuple[str, ...]
     age_unit: str | None
     aliases: pd.DataFrame
+    columns: dict[str, str]
+
+    def describe(self) -> str:
+        """Say in a few lines what was understood. No sample is named."""
+        roles = ", ".join(f"{role} = {quote(name)}" for role, name in self.columns.items())
+        lines = [f"Columns: {roles}."]
+        if "age" in self.table:
+            lines.append(f"Ages: in {self.age_unit or 'no stated unit'}.")
+            sizes = self.table.groupby(["case", "group"]).size()
+            groups = (
+                f"{n:,} {quote(g)}{'' if case else ' (controls)'}" for (case, g), n in sizes.items()
+            )
+            lines.append(f"Samples: {', '.join(groups)}.")
+        return "\n".join(lines)
 
 
 def read_samples(
     path: str | Path,
     *,
     columns: Mapping[str, str] | None = None,
-    control: str | None = None,
+    control: str | Sequence[str] | None = None,
     age_unit: str | None = None,
     need_age: bool = True,
 ) -> SampleSheet:
@@ -74,9 +102,11 @@ def read_samples(
         If false, only identify the samples: ``age``, ``group`` and ``case`` are not read.
     """
     path, columns = Path(path), columns or {}
+    control = [control] if isinstance(control, str) else list(control or ())
     text = _read_text(path, columns)
     stated = sheet_columns.stated_columns(text, columns, path)
     age = (stated.get("age") or sheet_columns.age_column(text, path)) if need_age else None
+    headings = list(text.columns)
     text, ids = _identify(text, stated.get("sample"), age, path)
     table, unit, group = text[[]], None, None
     notes: list[str] = []
@@ -98,12 +128,28 @@ def read_samples(
     fields = sheet_columns.optional_columns(text.drop(columns=group or [])) | stated
     details, detail_notes = _read_details(text, fields, aliases, path)
     index = pd.Index(ids[table.index], name="sample")
+    roles = {"sample": str(ids.name), "age": age, "group": group} | fields
+    taken = {role: name for role, name in roles.items() if name is not None}
+    own = _own_columns(text[[name for name in headings if name not in taken.values()]])
     return SampleSheet(
-        table.join(details).set_axis(index),
+        table.join(details).join(own).set_axis(index),
         (*notes, *detail_notes),
         unit,
         aliases.loc[table.index].set_axis(index),
+        taken,
     )
+
+
+def _own_columns(text: pd.DataFrame) -> pd.DataFrame:
+    own = {}
+    for heading in text.columns:
+        name = (
+            f"sheet_{heading}" if heading in _RESERVED or heading.startswith("cell_") else heading
+        )
+        cells = text[heading].mask(text[heading].map(is_missing))
+        numeric = cells.dropna().map(is_number).all()
+        own[name] = cells.map(to_number, na_action="ignore").astype(float) if numeric else cells
+    return pd.DataFrame(own, index=text.index)
 
 
 def _read_text(path: Path, columns: Mapping[str, str]) -> pd.DataFrame:
@@ -178,13 +224,13 @@ def _aliases(text: pd.DataFrame) -> pd.DataFrame:
 
 
 def _read_groups(
-    text: pd.DataFrame, column: str | None, control: str | None, path: Path
+    text: pd.DataFrame, column: str | None, control: Sequence[str], path: Path
 ) -> tuple[pd.DataFrame, list[str]]:
     if column is not None:
         return read_groups(text[column], control, path)
-    if control is not None:
+    if control:
         raise InputError(
-            f"{path} has no column with the group {quote(control)}. "
+            f"{path} has no column with the group {examples(control)}. "
             "Check the label, or set 'columns: {group: NAME}' in the study file."
         )
     return pd.DataFrame({"group": "control", "case": False}, index=text.index), []
