@@ -12,8 +12,8 @@ from benchmarks.measure import Ratio, timed
 from benchmarks.peers import peer_programs
 from clockbook.arrays.cpg_statistics import cpg_statistics
 from clockbook.arrays.published import AUDITED
-from clockbook.arrays.references import blood_medians
 from clockbook.datasets.clocks import predict
+from clockbook.readers.blood import blood_medians
 
 N_SCIPY_CPGS = 10_000
 N_450K_PROBES = 485_577

@@ -12,8 +12,8 @@ import pandas as pd
 import polars as pl
 
 from benchmarks.measure import Cost, Ratio, run_command, timed
-from clockbook.arrays.references import blood_medians
 from clockbook.readers.betas import read_betas
+from clockbook.readers.blood import blood_medians
 
 N_CPGS, N_SAMPLES = 485_000, 300
 DECIMALS = 6

@@ -8,8 +8,8 @@ import pytest
 from clockbook.arrays.clock import LinearClock
 from clockbook.arrays.clock_file import load_clock, save_clock
 from clockbook.arrays.published import published_clock
-from clockbook.arrays.references import blood_medians
 from clockbook.errors import InputError
+from clockbook.readers.blood import blood_medians
 
 FORMAT_1 = """\
 # format: clockbook clock 1

@@ -3,9 +3,10 @@ import pandas as pd
 import pytest
 
 from clockbook.arrays.published import PUBLISHED, published_clock
-from clockbook.arrays.references import blood_medians, cell_reference
+from clockbook.arrays.references import cell_reference
 from clockbook.datasets.clocks import predict
 from clockbook.datasets.papers import read_composite
+from clockbook.readers.blood import blood_medians
 
 SIZES = (353, 71, 513, 585, 1089, 999, 173, 391, 514, 140, 959, 99, 8)
 

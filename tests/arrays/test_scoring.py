@@ -7,9 +7,10 @@ from scipy import stats
 
 from clockbook.arrays.clock import LinearClock
 from clockbook.arrays.published import published_clock
-from clockbook.arrays.references import blood_medians, dunedinpace_background
+from clockbook.arrays.references import dunedinpace_background
 from clockbook.arrays.scoring import score
 from clockbook.errors import Unsupported
+from clockbook.readers.blood import blood_medians
 
 CLOCK = LinearClock(
     "toy",

@@ -7,8 +7,9 @@ from typing import Any, get_args
 import pandas as pd
 
 from clockbook.arrays.clock import LinearClock, Normalisation, Transform
-from clockbook.arrays.references import blood_medians, dunedinpace_background
+from clockbook.arrays.references import dunedinpace_background
 from clockbook.errors import InputError, suggest
+from clockbook.readers.blood import blood_medians
 from clockbook.readers.clock_file import write_clock_file
 from clockbook.readers.weights import KIND, read_weights
 

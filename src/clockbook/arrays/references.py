@@ -12,12 +12,6 @@ import pandas as pd
 DATA = Path(__file__).parent / "data"
 
 
-def blood_medians() -> pd.Series:
-    """Return the median beta in blood of each probe on the 450K array, indexed by probe."""
-    thousandths = _table("blood_medians.parquet")["thousandths"]
-    return (thousandths / 1000).rename("median")
-
-
 def dunedinpace_background() -> pd.Series:
     """Return the mean beta of the 20,000 probes to which DunedinPACE normalises a sample."""
     return _table("dunedinpace_background.parquet")["mean"]

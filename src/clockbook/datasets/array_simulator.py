@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from clockbook.arrays.published import PUBLISHED, published_clock
-from clockbook.arrays.references import blood_medians, cell_reference, dunedinpace_background
+from clockbook.arrays.references import cell_reference, dunedinpace_background
+from clockbook.readers.blood import blood_medians
 
 MIDDLE_AGE = 50.0
 N_AGE_CPGS = 800
