@@ -42,7 +42,12 @@ TEXTS = {
     "series matrix": '!Series_title\t"On <1>"\n!Sample_title\t"x"\t"y"\n'
     '!series_matrix_table_begin\n"ID_REF"\t"<A>"\t"<B>"\n"<1>"\t0.1\t0.4\n"<2>"\t0.2\t0.5\n'
     '"<3>"\tnull\t0.6\n!series_matrix_table_end\n',
-    "percent": "cpg,<A>,<B>\n<1>,10,40\n<2>,20%,50\n<3>,,60\n",
+    "header repeated": "cpg,<A>,<B>\n<1>,0.1,0.4\n\ncpg,<A>,<B>\n<2>,0.2,0.5\n<3>,,0.6\n",
+    "R's header repeated": "<A> <B>\n<1> 0.1 0.4\n<A> <B>\n<2> 0.2 0.5\n<3> NA 0.6\n",
+    "remarks": "cpg,<A>,<B>\n<1>,0.1,0.4\nPart 2\n<2>,0.2,0.5\n<3>,,0.6\nslide,x1,x2\n",
+    "side by side": "cpg,<A>,cpg,<B>\n<1>,0.1,<1>,0.4\n<2>,0.2,<2>,0.5\n<3>,,<3>,0.6\n",
+    "samples in rows, header repeated": "id,<1>,<2>,<3>\n<A>,0.1,0.2,\n"
+    "id,<1>,<2>,<3>\n<B>,0.4,0.5,0.6\n",
     "samples in rows": "Title\n\n,<1>,<2>,<3>\n<A>,0.1,0.2,\n\n<B>,0.4,0.5,0.6\n",
     "samples in rows, R": "<1> <2> <3>\n<A> 0.1 0.2 NA\n<B> 0.4 0.5 0.6\n",
     "samples in rows, IDs last": "<1>,<2>,<3>,\n0.1,0.2,,<A>\n0.4,0.5,0.6,<B>\n",
@@ -117,7 +122,12 @@ def test_what_is_ignored_or_masked_is_said(save):
     assert notes("titles") == ("Ignored 2 rows without betas: 'age', 'Total'.",)
     assert notes("annotation") == ("Ignored 2 columns without betas: 'chr', 'what'.",)
     assert notes("detection") == ("Masked 1 value with a detection p-value above 0.01.",)
-    assert notes("percent") == ("The values are percentages, and were divided by 100.",)
+
+
+def test_percent_signs_are_read(save):
+    betas = read_betas(save("cpg,<A>,<B>\n<1>,10.5%,40\n<2>,20 %,50\n"))
+    np.testing.assert_allclose(betas, [[0.105, 0.2], [0.4, 0.5]], rtol=1e-6)
+    assert betas.attrs["notes"] == ("The values are percentages, and were divided by 100.",)
 
 
 def test_epic_v2_replicates_are_averaged_over_their_values(save):

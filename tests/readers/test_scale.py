@@ -71,3 +71,44 @@ def test_a_stated_scale_is_followed_but_still_checked():
         tidy_betas(BETAS, scale="m")
     with pytest.raises(InputError, match="Did you mean 'percent'"):
         tidy_betas(BETAS, scale="precent")
+
+
+@pytest.mark.parametrize("unit", [1, 100])
+@pytest.mark.parametrize(("value", "clipped"), [(1.002, 1), (-0.004, 0)])
+def test_a_value_just_outside_the_range_is_clipped_and_counted(read, blood, unit, value, clipped):
+    blood.iloc[1, [0, -1]] = value
+    betas = read(unit * blood)
+    assert betas.iloc[1, -1] == clipped
+    assert betas.attrs["notes"][-1] == "Clipped 2 values to [0, 1]."
+
+
+@pytest.mark.parametrize("depth", [8, 30, 60, 500])
+@pytest.mark.parametrize("of_all_reads", [False, True])
+def test_read_counts_are_refused(read, blood, depth, of_all_reads):
+    counts = np.random.default_rng(0).poisson(depth * (0 * blood + 1 if of_all_reads else blood))
+    with pytest.raises(InputError, match=r"read counts.*--scale"):
+        read(pd.DataFrame(counts, blood.index, blood.columns))
+
+
+def test_whole_percentages_are_not_taken_for_counts(read, blood):
+    percent = (100 * blood).round().clip(lower=1)
+    betas = read(percent)
+    np.testing.assert_allclose(betas, percent[betas.columns] / 100, rtol=1e-6)
+    low = percent // 3 + 1
+    np.testing.assert_allclose(tidy_betas(low, scale="percent"), low / 100)
+
+
+@pytest.mark.parametrize("betas_first", [False, True])
+@pytest.mark.parametrize("convert", [lambda b: 100 * b, lambda b: np.log2(b / (1 - b))])
+def test_blocks_of_probes_on_different_scales_are_refused(read, blood, convert, betas_first):
+    mixed, block = convert(blood), blood.columns[:40] if betas_first else blood.columns[600:]
+    assert read(mixed).iloc[0, -1] == pytest.approx(blood.iloc[0, -1])
+    mixed[block] = blood[block]
+    with pytest.raises(InputError, match=r"the probes from cg\d+ to cg\d+ hold betas"):
+        read(mixed)
+
+
+def test_a_run_of_low_percentages_is_not_taken_for_betas(blood):
+    percent = 100 * blood
+    percent.iloc[:, 600:] = np.random.default_rng(0).uniform(0.05, 0.4, (4, 200))
+    np.testing.assert_allclose(tidy_betas(percent), percent / 100)

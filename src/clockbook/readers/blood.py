@@ -6,7 +6,10 @@
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+
+from clockbook.readers.probes import without_suffixes
 
 MEDIANS_FILE = Path(__file__).parent / "data" / "blood_medians.parquet"
 
@@ -14,6 +17,11 @@ MEDIANS_FILE = Path(__file__).parent / "data" / "blood_medians.parquet"
 def blood_medians() -> pd.Series:
     """Return the median beta in blood of each probe on the 450K array, indexed by probe."""
     return (_thousandths() / 1000).rename("median")
+
+
+def usual_betas(probes: pd.Index) -> np.ndarray:
+    """Look up the medians of probes, with or without EPICv2's suffixes. NaN where none is known."""
+    return _thousandths().reindex(without_suffixes(probes)).to_numpy() / 1000
 
 
 @cache

@@ -20,6 +20,7 @@ from clockbook.readers.matrix_text import read_text_matrix
 from clockbook.readers.probes import N_WITNESSES, ProbeFilter, are_probes, is_probe
 from clockbook.readers.scale import Converter
 from clockbook.readers.text import open_text
+from clockbook.readers.zeros import ZeroMask
 
 T = TypeVar("T")
 
@@ -51,10 +52,13 @@ def as_betas(matrix: Matrix, scale: str, source: str | Path) -> Matrix:
             if sum(len(probes) for probes, _ in first) >= N_WITNESSES:
                 break
         witnesses = np.concatenate([values[:N_WITNESSES] for _, values in first])[:N_WITNESSES]
-        converter = Converter.for_matrix(witnesses, scale, matrix.samples, source)
+        names = first[0][0].append([probes for probes, _ in first[1:]])[:N_WITNESSES]
+        converter = Converter.for_matrix(names, witnesses, scale, matrix.samples, source)
+        zeros = ZeroMask(names, witnesses, converter.scale)
         for probes, values in chain(first, matrix.blocks):
-            yield probes, converter.convert(probes, values)
-        notes.extend([*matrix.notes, *converter.notes])
+            yield probes, converter.convert(probes, zeros.apply(probes, values))
+        converter.refuse_runs_of_betas()
+        notes.extend([*matrix.notes, *zeros.notes, *converter.notes])
 
     return Matrix(matrix.samples.rename("sample"), blocks(), notes)
 

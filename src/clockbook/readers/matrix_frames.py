@@ -1,7 +1,7 @@
 """Read a matrix from typed columns: a data frame, or a Parquet file too large to be one."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +21,7 @@ from clockbook.readers.matrix_layout import (
 )
 from clockbook.readers.numbers import to_value
 from clockbook.readers.probes import ProbeFilter, are_probes
+from clockbook.readers.seams import Seams
 
 BLOCK_VALUES = 8_000_000
 _N_TOP_ROWS = 5 * N_PREVIEW_ROWS
@@ -42,10 +43,9 @@ def read_frame_matrix(frame: pd.DataFrame, probes: ProbeFilter, source: str | Pa
         header = labels.columns.astype("str").append(frame.columns.astype("str"))
         return _read_sample_rows(header, fetch, frame.index, probes, source)
     table = with_index(frame)
-    layout = _find_layout(table.iloc[:_N_TOP_ROWS], source)
-    size = max(BLOCK_VALUES // table.shape[1], 1) * (16 if probes.selective else 1)
+    size = max(BLOCK_VALUES // max(table.shape[1], 1), 1) * (16 if probes.selective else 1)
     parts = (table.iloc[start : start + size] for start in range(0, len(table), size))
-    return _read_probe_rows(layout, parts, probes, source)
+    return _read_probe_rows(table.iloc[:_N_TOP_ROWS], parts, probes, source)
 
 
 def read_parquet_matrix(path: Path, probes: ProbeFilter) -> Matrix:
@@ -68,30 +68,35 @@ def read_parquet_matrix(path: Path, probes: ProbeFilter) -> Matrix:
 
     if _has_probe_columns(header):
         return _read_sample_rows(header, fetch, None, probes, path)
-    layout = _find_layout(next(parts(_N_TOP_ROWS), pd.DataFrame()), path)
-    return _read_probe_rows(layout, parts(max(BLOCK_VALUES // len(header), 1)), probes, path)
+    top = next(parts(_N_TOP_ROWS), pd.DataFrame())
+    return _read_probe_rows(top, parts(max(BLOCK_VALUES // len(header), 1)), probes, path)
 
 
 def _has_probe_columns(header: pd.Index) -> bool:
     return bool(are_probes(header[:1000]).any())
 
 
-def _find_layout(top: pd.DataFrame, source: str | Path) -> SampleColumns:
+def _find_layout(header: list[str], top: pd.DataFrame, source: str | Path) -> SampleColumns:
     cells = top.to_numpy(dtype=object)
     named = are_probes([cell if isinstance(cell, str) else "" for cell in cells.ravel()])
     cells = cells[named.reshape(cells.shape).any(axis=1)][:N_PREVIEW_ROWS]
-    header = [as_text(name) for name in top.columns]
     return find_sample_columns(header, lambda i: list(map(as_text, cells[:, i])), source)
 
 
 def _read_probe_rows(
-    layout: SampleColumns, parts: Iterable[pd.DataFrame], probes: ProbeFilter, source: str | Path
+    top: pd.DataFrame, parts: Iterable[pd.DataFrame], probes: ProbeFilter, source: str | Path
 ) -> Matrix:
+    header = [as_text(name) for name in top.columns]
+    layout = _find_layout(header, top, source)
+    seams = Seams(header, layout, source)
     notes: list[str] = []
 
     def blocks() -> Iterator[tuple[pd.Index, np.ndarray]]:
         for part in parts:
             rows, names = probes.pick(part.iloc[:, layout.label])
+            seams.check_rows(probes.found, partial(_cells, part))
+            for column in layout.inner_labels:
+                seams.check_labels(names, list(map(as_text, part.iloc[rows, column])))
             yield names, layout.mask(_numbers(part.iloc[rows].iloc[:, layout.needed], source))
         notes.extend(layout.notes(probes.skipped))
 
@@ -124,6 +129,10 @@ def _read_sample_rows(
     )
     ignored = [name for name in probes.skipped if id_column is None or name != header[id_column]]
     return Matrix(samples, blocks, ignored_note(ignored, "column"))
+
+
+def _cells(table: pd.DataFrame, row: int) -> list[str]:
+    return list(map(as_text, table.iloc[row]))
 
 
 def _numbers(table: pd.DataFrame, source: str | Path) -> np.ndarray:

@@ -65,6 +65,7 @@ class SampleColumns:
     betas: list[int] = field(default_factory=list)
     detection: dict[int, int] = field(default_factory=dict)  # By position in `samples`.
     ignored: list[str] = field(default_factory=list)
+    inner_labels: list[int] = field(default_factory=list)  # More probe names, between samples.
     n_masked: int = 0
 
     @property
@@ -113,6 +114,8 @@ def find_sample_columns(
     layout.betas = candidates
     layout.samples = [names[i] for i in candidates]
     layout.ignored = [names[i] for i in sorted(set(others) - set(candidates)) if names[i]]
+    inner = set(range(min(candidates, default=0), max(candidates, default=0))) - set(candidates)
+    layout.inner_labels = [i for i in sorted(inner) if any(map(is_probe, preview(i)))]
     layout.detection = _pair_p_values(layout, {i: names[i] for i in p_values}, source)
     check_samples(pd.Index(layout.samples, dtype="str"), source)
     return layout

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import IO, TextIO
@@ -23,7 +24,8 @@ from clockbook.readers.matrix_layout import (
     ignored_note,
 )
 from clockbook.readers.numbers import NumberParser
-from clockbook.readers.probes import ProbeFilter, mentions_probe
+from clockbook.readers.probes import ProbeFilter, is_probe, mentions_probe
+from clockbook.readers.seams import Seams, check_probe_header
 
 BATCH_CHARACTERS = 8 * 2**20
 SPOOL_BYTES = 128 * 2**20
@@ -43,13 +45,17 @@ Batches = Iterator[tuple[int, list[str]]]
 def _read_probe_rows(head: Head, batches: Batches, probes: ProbeFilter, path: Path) -> Matrix:
     layout = find_sample_columns(head.header, head.preview, path)
     parser = NumberParser(head.header, layout.needed, head.separator, path)
+    seams = Seams(head.header, layout, path)
     notes: list[str] = []
 
     def blocks() -> Iterator[tuple[pd.Index, np.ndarray]]:
         for first_line, lines in batches:
             rows, names = probes.pick(_fields(lines, layout.label, head.separator))
-            values = parser.parse([lines[row] for row in rows], first_line + rows)
-            yield names, layout.mask(values)
+            seams.check_rows(probes.found, partial(_cells, lines, head.separator))
+            picked = [lines[row] for row in rows]
+            for column in layout.inner_labels:
+                seams.check_labels(names, _fields(picked, column, head.separator))
+            yield names, layout.mask(parser.parse(picked, first_line + rows))
         notes.extend(layout.notes([name for name in probes.skipped if name[0] not in "!`#"]))
 
     return Matrix(pd.Index(layout.samples, dtype="str"), blocks(), notes)
@@ -68,7 +74,13 @@ def _read_sample_rows(head: Head, batches: Batches, probes: ProbeFilter, path: P
     try:
         for first_line, lines in batches:
             ids = [clean(cell) for cell in _fields(lines, id_column, head.separator)]
-            rows = [i for i, line in enumerate(lines) if _is_sample(ids[i], line, head.separator)]
+            rows = []
+            for i, cell in enumerate(_fields(lines, columns[0], head.separator)):
+                if is_probe(cell):
+                    cells = _cells(lines, head.separator, i)
+                    check_probe_header(head.header, cells, f"{path}, line {first_line + i}")
+                elif _is_sample(ids[i], lines[i], head.separator):
+                    rows.append(i)
             values = parser.parse([lines[i] for i in rows], [first_line + i for i in rows])
             with np.errstate(over="ignore"):  # Infinity is refused later, with its place.
                 spool.write(values.astype(_spooled_type(probes)).data)
@@ -126,6 +138,10 @@ def _check_last_line(head: Head, line: str, number: int, path: Path) -> None:
     """Check the width of a line that lacks its line feed, even if its probe is not wanted."""
     if any(map(is_number, split_line(line, head.separator))) or mentions_probe(line):
         NumberParser(head.header, [], head.separator, path).parse_line(line, number)
+
+
+def _cells(lines: list[str], separator: str, row: int) -> list[str]:
+    return split_line(lines[row], separator)
 
 
 def _fields(lines: list[str], position: int, separator: str) -> list[str]:

@@ -44,6 +44,8 @@ class ProbeFilter:
     ----------
     skipped
         The labels so far that are not probes.
+    found
+        Which labels of the latest part are probes, wanted or not.
     """
 
     def __init__(self, wanted: Iterable[str] | None, source: str | Path) -> None:
@@ -51,6 +53,7 @@ class ProbeFilter:
         self._source = source
         self._n_seen = 0
         self.skipped: list[str] = []
+        self.found = np.zeros(0, dtype=bool)
 
     @property
     def selective(self) -> bool:
@@ -61,7 +64,8 @@ class ProbeFilter:
         """Give the positions of the labels to read, and their names as Illumina spells them."""
         typed = _strings(labels)
         lowered = _lowered(typed)
-        keep = _matches(lowered)
+        self.found = _matches(lowered)
+        keep = self.found.copy()
         self.skipped += filter(None, typed.filter(~keep).to_pylist())
         probes = np.flatnonzero(keep)
         if self._stems is not None:

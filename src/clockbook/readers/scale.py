@@ -1,23 +1,25 @@
 """Tell betas from percentages and M-values, and convert those."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from clockbook.errors import InputError, suggest
+from clockbook.readers.blood import usual_betas
 from clockbook.readers.cells import counted, fold, quote
 
 SCALES = ("auto", "beta", "percent", "m")
 
-_ROUNDING = 1e-3
-_OVERSHOOT = 0.5  # Batch correction on the beta scale leaves values a little outside it.
+_MARGIN = 0.01  # Rounding and normalisation leave betas this far outside [0, 1].
+_OVERSHOOT = 0.5  # Batch correction on the beta scale can leave them further out.
 _LARGEST_M = 60  # The logit of the last float64 below one is 53.
 _NOTES = {
     "percent": "The values are percentages, and were divided by 100.",
     "m": "The values are M-values (log2), and were converted to betas.",
 }
+_NAMES = {"percent": "percentages", "m": "M-values"}
 _OPTION = "set scale (--scale, or 'scale:' in the study file)"
 
 
@@ -40,12 +42,20 @@ class Converter:
     samples: pd.Index
     source: str | Path
     n_clipped: int = 0
+    _small_means: list[pd.Series] = field(default_factory=list)
 
     @classmethod
     def for_matrix(
-        cls, witnesses: np.ndarray, scale: str, samples: pd.Index, source: str | Path
+        cls,
+        probes: pd.Index,
+        witnesses: np.ndarray,
+        scale: str,
+        samples: pd.Index,
+        source: str | Path,
     ) -> "Converter":
         """Settle the scale from the first probes of a matrix, probes by samples."""
+        if scale == "auto":
+            _refuse_counts(probes, witnesses, source)
         found = _infer(witnesses) if scale == "auto" else scale
         _refuse_betas_among(witnesses, found, samples, source)
         return cls(found, scale != "auto", samples, source)
@@ -60,6 +70,8 @@ class Converter:
 
     def convert(self, probes: pd.Index, values: np.ndarray) -> np.ndarray:
         """Convert a block of probes by samples, leaving the block itself untouched."""
+        if self.scale != "beta":
+            self._small_means.append(_small_means(probes, values))
         if self.scale == "m":
             self._refuse(np.isfinite(values) & (np.abs(values) > _LARGEST_M), probes, values)
             return 1 / (1 + np.exp2(-values))
@@ -69,10 +81,35 @@ class Converter:
         ):
             return betas
         excess = np.abs(betas - 0.5) - 0.5
-        allowed = _OVERSHOOT if self.stated and self.scale == "beta" else _ROUNDING
+        allowed = _OVERSHOOT if self.stated and self.scale == "beta" else _MARGIN
         self._refuse(excess > allowed, probes, values)
         self.n_clipped += int((excess > 0).sum())
         return np.clip(betas, 0, 1)
+
+    def refuse_runs_of_betas(self) -> None:
+        """Refuse to have converted a run of probes that held betas, as after joining two exports.
+
+        A low percentage or M-value lies in [0, 1] too. So a run counts only if, at probes where the
+        two readings differ, its values are mostly the usual betas.
+        """
+        if not self._small_means:
+            return
+        means = pd.concat(self._small_means)
+        n_needed = max(12 // len(self.samples), 4)
+        runs = means.isna().cumsum()[means.notna()]
+        in_long_run = (runs.groupby(runs.to_numpy()).transform("size") >= n_needed).to_numpy()
+        if not in_long_run.any():
+            return
+        means, runs = means.dropna()[in_long_run], runs[in_long_run]
+        usual = usual_betas(means.index)
+        telling = usual >= 0.2 if self.scale == "percent" else np.abs(usual - 0.6) >= 0.2
+        as_usual = ((means - usual).abs() < 0.15)[telling]
+        for _, run in as_usual.groupby(runs.to_numpy()[telling]):
+            if run.sum() >= max(n_needed, len(run) / 2):
+                raise InputError(
+                    f"{self.source}: the probes from {run.index[0]} to {run.index[-1]} hold betas, "
+                    f"but the matrix is read as {_NAMES[self.scale]}. Put every probe on one scale."
+                )
 
     def _refuse(self, wrong: np.ndarray, probes: pd.Index, values: np.ndarray) -> None:
         if not wrong.any():
@@ -98,12 +135,39 @@ class Converter:
         )
 
 
+def _small_means(probes: pd.Index, values: np.ndarray) -> pd.Series:
+    """Give the mean of each probe whose values could all be betas, and NaN for the others."""
+    lowest, highest = np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)
+    small = (lowest >= -_MARGIN) & (highest <= 1 + _MARGIN)
+    means = np.full(len(values), np.nan)
+    means[small] = np.nanmean(values[small], axis=1)
+    return pd.Series(means, probes)[~np.isnan(highest)]
+
+
+def _refuse_counts(probes: pd.Index, values: np.ndarray, source: str | Path) -> None:
+    """Refuse whole numbers, unless they stop at 100 or follow the usual values as percentages."""
+    finite = values[np.isfinite(values)]
+    if (finite > 1).sum() < 2 or finite.min() < 0 or (finite != finite.round()).any():
+        return
+    usual = usual_betas(probes)
+    low, high = values[usual < 0.2], values[usual > 0.75]
+    low, high = low[low >= 0], high[high > 0]  # Without gaps, which zeros may be too.
+    rises = low.size and high.size and np.median(low) < 30 and np.median(high) >= 70
+    if finite.max() > 100 or not (rises or (finite == 100).sum() > 1):
+        raise InputError(
+            f"{source} holds whole numbers up to {finite.max():,.0f}, which look like read counts "
+            "or intensities. Divide the methylated count by the total or, if they are "
+            f"percentages, {_OPTION} to percent."
+        )
+
+
 def _infer(values: np.ndarray) -> str:
     """Name the scale where it is certain. Otherwise assume betas, which then fail their check."""
     finite = values[np.isfinite(values)]
     if finite.size == 0:
         return "beta"
-    if finite.min() >= 0 and 20 < finite.max() <= 100 and np.mean(finite > 1) > 0.5:
+    in_range = np.abs(finite / 100 - 0.5).max() <= 0.5 + _MARGIN
+    if in_range and finite.max() > 20 and np.mean(finite[finite != 0] > 1) > 0.5:
         return "percent"
     two_sided = min(np.mean(finite < -1), np.mean(finite > 1)) > 0.02
     if two_sided and 2.5 < np.abs(finite).max() <= _LARGEST_M and not _centred(values):
@@ -122,11 +186,11 @@ def _refuse_betas_among(
     values: np.ndarray, scale: str, samples: pd.Index, source: str | Path
 ) -> None:
     """Refuse to convert a sample that already holds betas, as after merging two exports."""
-    inside = ((values >= 0) & (values <= 1)).sum(axis=0)
-    already = (inside >= 20) & (inside == (~np.isnan(values)).sum(axis=0))
+    telling = ~np.isnan(values) & (values != 0)
+    inside = (telling & (np.abs(values - 0.5) <= 0.5 + _MARGIN)).sum(axis=0)
+    already = (inside >= 20) & (inside == telling.sum(axis=0))
     if scale != "beta" and already.any():
         raise InputError(
             f"{source}: sample {quote(str(samples[already.argmax()]))} holds betas, but the matrix "
-            f"is read as {'M-values' if scale == 'm' else 'percentages'}. "
-            f"Put every sample on one scale, and {_OPTION} to auto."
+            f"is read as {_NAMES[scale]}. Put every sample on one scale, and {_OPTION} to auto."
         )
