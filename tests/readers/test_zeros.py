@@ -44,6 +44,20 @@ def test_the_zeros_of_sequencing_are_left_alone(read, blood, depth):
     assert_same(betas, shares)
 
 
+def test_zeros_at_the_floor_of_an_array_are_kept_beside_a_stray_gap(blood):
+    usual = blood.mean()
+    blood[usual.idxmin()] = 0.0
+    blood[(usual - 0.3).abs().idxmin()] = [0.3, 0.1, 0.02, 0]
+    blood.loc["a", usual.iloc[:500].idxmax()] = np.nan
+    assert_same(tidy_betas(blood.fillna(0)), blood)
+
+
+def test_one_sample_may_write_its_gaps_as_zeros(blood):
+    many = pd.concat([blood] * 20, ignore_index=True)
+    many.iloc[7, ::10] = np.nan
+    assert_same(tidy_betas(many.fillna(0)), many)
+
+
 def test_an_empty_sample_among_sequenced_ones_is_missing(blood):
     shares = sequenced(blood, 10)
     shares.loc["c"] = np.nan

@@ -1,7 +1,7 @@
 """Tell zeros that were written for missing values from zeros that were measured.
 
-An array almost never gives exactly zero. Sequencing does, but mostly at probes that are usually
-unmethylated, whereas gaps fall on any probe alike.
+Sequencing gives true zeros, and so does an array once its background is subtracted. Those fall
+mostly on probes that are usually unmethylated, whereas gaps fall on any probe alike.
 """
 
 from dataclasses import dataclass
@@ -18,6 +18,8 @@ _NEAR, _FAR, _OPPOSITE = 0.1, 0.2, 0.75
 
 _COMMON = 0.02  # Sequencing to a depth of 100 leaves more zeros than this at the near probes.
 _CLEAR_Z = 2.5
+_STREWN_SHARE, _STREWN_COUNT = 0.005, 3  # More than real arrays have at the far probes.
+_FLOOR = 0.05  # If another sample comes this close to zero at a probe, zero is in its range.
 _BLANK_SHARE, _BLANK_COUNT = 0.4, 4  # A depth of one leaves a third as many at opposite probes.
 
 
@@ -53,50 +55,66 @@ class ZeroMask:
         gaps = values == 0
         if not gaps.any():
             return values
-        least_distance = self._least_distances
-        if np.isinf(least_distance).all():
-            return values
         rows = np.flatnonzero(gaps.any(axis=1))
-        gaps[rows] &= np.nan_to_num(self._distances(probes[rows]))[:, None] >= least_distance
+        gaps[rows] &= self._written_for_gaps | self._out_of_range(probes[rows], values[rows])
         self.n_masked += int(gaps.sum())
         return np.where(gaps, np.nan, values)
+
+    def _out_of_range(self, probes: pd.Index, values: np.ndarray) -> np.ndarray:
+        """Mark, as a column, the probes at which even a lone zero cannot be a measurement."""
+        if self._sequenced:
+            return np.zeros((len(probes), 1), dtype=bool)
+        reached = ((values != 0) & (np.abs(values) < _FLOOR * self._unit)).any(axis=1)
+        return ((self._distances(probes) >= _FAR) & ~reached)[:, None]
+
+    @cached_property
+    def _written_for_gaps(self) -> np.ndarray:
+        """Mark the samples in which every zero is a gap."""
+        if self._sequenced:
+            return self._blank
+        near, far = self._at(0, _NEAR), self._at(_FAR, 1)
+        in_all = _are_strewn(near[:, ~self._blank], far[:, ~self._blank], axis=None)
+        return self._blank | in_all | _are_strewn(near, far, axis=0)
+
+    @cached_property
+    def _blank(self) -> np.ndarray:
+        """Mark the samples with more zeros at methylated probes than any depth explains."""
+        n_zeros, n_values = _count(self._at(_OPPOSITE, 1), axis=0)
+        return (n_zeros >= _BLANK_COUNT) & (n_zeros > _BLANK_SHARE * n_values)
+
+    @cached_property
+    def _sequenced(self) -> bool:
+        """Whether the matrix has the exact ones, or the many low zeros, of counted reads."""
+        methylated = self._at(_OPPOSITE, 1)
+        if (methylated == self._unit).sum() > _COMMON * np.isfinite(methylated).sum():
+            return True
+        near_zeros, n_near = _count(self._at(0, _NEAR)[:, ~self._blank], axis=None)
+        far_zeros, n_far = _count(self._at(_FAR, 1)[:, ~self._blank], axis=None)
+        pooled = (near_zeros + far_zeros) / (n_near + n_far)
+        error = np.sqrt(pooled * (1 - pooled) * (1 / n_near + 1 / n_far))
+        near, far = near_zeros / n_near, far_zeros / n_far
+        return bool(near > max(_COMMON, 2 * far, far + _CLEAR_Z * error))
+
+    @property
+    def _unit(self) -> int:
+        return 100 if self.scale == "percent" else 1
+
+    def _at(self, least: float, most: float) -> np.ndarray:
+        """Give the witnesses whose usual value lies within these distances of zero."""
+        distances = self._distances(self.probes)
+        return self.witnesses[(distances >= least) & (distances <= most)]
 
     def _distances(self, probes: pd.Index) -> np.ndarray:
         return np.abs(usual_betas(probes) - (0.5 if self.scale == "m" else 0))
 
-    @cached_property
-    def _least_distances(self) -> np.ndarray:
-        """For each sample, how far from its probe's usual value a zero must be to be a gap."""
-        distance = self._distances(self.probes)
-        opposite = self.witnesses[distance >= _OPPOSITE]
-        n_zeros, n_values = (opposite == 0).sum(axis=0), np.isfinite(opposite).sum(axis=0)
-        blank = (n_zeros >= _BLANK_COUNT) & (n_zeros > _BLANK_SHARE * n_values)
-        near, far = (
-            _finite(self.witnesses[rows][:, ~blank])
-            for rows in (distance < _NEAR, distance >= _FAR)
-        )
-        if _has_more_zeros(near, far) or self._reaches_one(_finite(opposite)):
-            return np.where(blank, 0, np.inf)
-        return np.where(blank | (far == 0).any(), 0, _FAR)
 
-    def _reaches_one(self, methylated: np.ndarray) -> bool:
-        """Tell whether full methylation is common, which is as sure a sign of counted reads."""
-        full = 100 if self.scale == "percent" else 1
-        return bool((methylated == full).sum() > _COMMON * methylated.size)
+def _count(values: np.ndarray, axis: int | None) -> tuple[np.ndarray, np.ndarray]:
+    """Count zeros and values. The second is at least one, so that it can divide."""
+    return (values == 0).sum(axis=axis), np.maximum(np.isfinite(values).sum(axis=axis), 1)
 
 
-def _finite(values: np.ndarray) -> np.ndarray:
-    return values[np.isfinite(values)]
-
-
-def _has_more_zeros(near: np.ndarray, far: np.ndarray) -> bool:
-    """Tell whether zeros are common among ``near``, and clearly more so than among ``far``."""
-    n_near, n_far = (near == 0).sum(), (far == 0).sum()
-    if n_near <= _COMMON * near.size:
-        return False
-    if not far.size:
-        return True
-    pooled = (n_near + n_far) / (near.size + far.size)
-    error = np.sqrt(pooled * (1 - pooled) * (1 / near.size + 1 / far.size))
-    near_share, far_share = n_near / near.size, n_far / far.size
-    return bool(near_share - far_share > max(_CLEAR_Z * error, far_share))
+def _are_strewn(near: np.ndarray, far: np.ndarray, axis: int | None) -> np.ndarray:
+    """Tell whether zeros are frequent at the far probes, and about as much so as at the near."""
+    (near_zeros, n_near), (far_zeros, n_far) = _count(near, axis), _count(far, axis)
+    least_share = np.maximum(_STREWN_SHARE, near_zeros / n_near / 3)
+    return (far_zeros >= _STREWN_COUNT) & (far_zeros / n_far > least_share)
