@@ -2,15 +2,16 @@
 
 import gzip
 import threading
+from hashlib import sha256
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pytest
 
 from clockbook.arrays.cohort import load_cohort
-from clockbook.datasets import transfer
+from clockbook.datasets import resuming
+from clockbook.datasets.downloads import download
 from clockbook.datasets.geo import PAPERS_FULL, resolve
-from clockbook.datasets.transfer import download
 from clockbook.errors import InputError
 from clockbook.study import ArraySource, Study
 
@@ -53,14 +54,14 @@ def server(tmp_path, monkeypatch):
         monkeypatch.setenv("CLOCKBOOK_GEO_URL", server.url)
         monkeypatch.setenv("CLOCKBOOK_DATA", str(tmp_path / "data"))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
-        monkeypatch.setattr(transfer, "PAUSES", (0, 0))
+        monkeypatch.setattr(resuming, "PAUSES", (0, 0))
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
 
 
 def test_a_broken_download_resumes_for_as_long_as_it_advances(server, tmp_path):
-    server.mishaps = ["cut", 503, "cut", "cut", "cut"]
+    server.mishaps = ["cut", 403, "cut", "cut", "cut"]
     assert download(f"{server.url}/file", tmp_path / "file").read_bytes() == BODY
     assert server.ranges == [None, *(f"bytes={n}000-" for n in (1, 1, 2, 3, 4))]
     download(f"{server.url}/file", tmp_path / "file")
@@ -78,7 +79,7 @@ def test_a_later_run_completes_a_failed_download(server, tmp_path, change):
     assert server.ranges[-1] == "bytes=1000-"
 
 
-@pytest.mark.parametrize(("mishap", "message"), [(403, "HTTP 403"), ("portal", "a web page")])
+@pytest.mark.parametrize(("mishap", "message"), [(401, "HTTP 401"), ("portal", "a web page")])
 def test_a_lasting_failure_is_not_retried_or_kept(server, tmp_path, mishap, message):
     server.mishaps = [mishap]
     with pytest.raises(InputError, match=message):
@@ -194,6 +195,7 @@ def test_an_unknown_series_finds_its_one_table_of_betas(server, monkeypatch):
         ("../GSE1234", [], "is not a GEO series"),
         ("GSE4321", [], "Check the accession"),
         ("GSE1234", ["GSE1234_RAW.tar", "GSE1234\\..\\..\\betas.txt"], "no table of betas"),
+        ("GSE1234", ["GSE1234_matrix_unprocessed.txt.gz"], "not clear in which"),
         ("GSE1234", ["GSE1234_matrix1.txt.gz", "GSE1234_matrix2.txt.gz"], "not clear in which"),
     ],
 )
@@ -201,3 +203,31 @@ def test_a_series_that_cannot_be_used_says_why(server, geo, names, message):
     publish(server, "GSE1234", AGES, names=names)
     with pytest.raises(InputError, match=message):
         resolve(ArraySource(name="x", geo=geo))
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["GSE1234_processed_signals.csv.gz", "GSE1234_unprocessed_signals.csv.gz"],
+        ["GSE1234_Matrix_processed.csv.gz", "GSE1234_Matrix_Non-Processed.csv.gz"],
+        ["GSE1234_betas.csv.gz", "GSE1234_processed_signals.csv.gz"],
+    ],
+)
+def test_the_processed_table_is_the_one_picked(server, names):
+    publish(server, "GSE1234", AGES, names=names, table=PLAIN_TABLE)
+    assert resolve(ArraySource(name="x", geo="GSE1234")).betas.name == names[0]
+
+
+def test_a_series_on_several_platforms_names_them(server):
+    names = [f"GSE1234-GPL{number}_series_matrix.txt.gz" for number in (21145, 8490)]
+    page = "".join(f'<a href="{name}">{name}</a>' for name in names)
+    server.files["/GSE1nnn/GSE1234/matrix/"] = page.encode()
+    with pytest.raises(InputError, match=r"has: 'GSE1234-GPL21145', 'GSE1234-GPL8490'\.$"):
+        resolve(ArraySource(name="x", geo="GSE1234"))
+
+
+def test_a_resumed_file_is_checked_whole_against_its_checksum(server, tmp_path):
+    server.mishaps = ["cut"]
+    path = download(f"{server.url}/file", tmp_path / "file", sha256=sha256(BODY).hexdigest())
+    assert path.read_bytes() == BODY and server.ranges == [None, "bytes=1000-"]
+    assert {file.suffix for file in tmp_path.glob("file.*")} <= {".lock"}

@@ -1,14 +1,20 @@
-"""Download the real data once, and check it against its recorded checksums."""
+"""Download each file once, and check the real data against its recorded checksums."""
 
 import functools
+import logging
 import os
-import sys
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
 from clockbook.cache import cache_folder, file_digest
 from clockbook.errors import InputError
+
+logger = logging.getLogger(__name__)
+
+
+class NoSuchDownload(InputError):
+    """The server has no file at that address."""
 
 
 @dataclass(frozen=True)
@@ -37,21 +43,35 @@ def data_folder() -> Path:
 
 def fetch(name: str) -> Path:
     """Return the path of a file in the registry, downloading it unless it is there and intact."""
-    download, path = registry()[name], data_folder() / name
-    if path.is_file() and file_digest(path) == download.sha256:
+    entry = registry()[name]
+    return download(entry.url, data_folder() / name, sha256=entry.sha256)
+
+
+def download(url: str, path: Path, *, sha256: str | None = None) -> Path:
+    """Download a file unless it is there, and intact if ``sha256`` is given.
+
+    The file appears under its name only once it is whole. A broken download resumes.
+    """
+    if path.is_file() and (sha256 is None or file_digest(path) == sha256):
         return path
 
     import pooch
+    from filelock import FileLock
+
+    from clockbook.datasets.resuming import NotFound, ResumingDownloader
 
     pooch.get_logger().setLevel("WARNING")
+    downloader = ResumingDownloader(path.with_name(f"{path.name}.part"))
     try:
-        pooch.retrieve(
-            download.url, download.sha256, path.name, path.parent, progressbar=sys.stderr.isatty()
-        )
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(path.with_name(f"{path.name}.lock")):
+            logger.info("Downloading %s", url)
+            pooch.retrieve(url, sha256, path.name, path.parent, downloader=downloader)
     except (OSError, ValueError) as error:
-        cause = "its checksum is wrong" if type(error) is ValueError else type(error).__name__
-        raise InputError(
-            f"Could not download {download.url} ({cause}). "
-            f"Fetch it another way and put it in {path.parent} as {path.name}."
+        cause = error.strerror or error if isinstance(error, OSError) else "its checksum is wrong"
+        fix = "Run again to resume, or fetch" if downloader.partial.exists() else "Fetch"
+        raise (NoSuchDownload if isinstance(error, NotFound) else InputError)(
+            f"Could not download {url} ({cause}). "
+            f"{fix} it another way and put it in {path.parent} as {path.name}."
         ) from None
     return path

@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from clockbook.cache import cached_folder, code_digest
-from clockbook.datasets.downloads import data_folder
-from clockbook.datasets.transfer import NotFound, download
+from clockbook.datasets.downloads import NoSuchDownload, data_folder, download
 from clockbook.errors import InputError
 from clockbook.readers.cells import examples, quote
 from clockbook.readers.groups import find_group_column, read_groups
@@ -20,7 +19,8 @@ BASE_URL = "https://ftp.ncbi.nlm.nih.gov/geo/series"
 _ACCESSION = re.compile(r"(GSE[0-9]+)(-GPL[0-9]+)?")
 _TABLE = re.compile(r"GSE[\w.+-]+\.(txt|csv|tsv|xlsx|rds|rdata)(\.gz)?", re.IGNORECASE)
 _NOT_BETAS = re.compile(
-    r"raw|signal|intensit|methylated|(non|un)[_-]?normali|detection|pval|key|sheet|pheno|readme",
+    r"(non|not|un)[_.-]?(normali|processed)|^(?!.*processed).*signal|raw|intensit|methylated"
+    r"|detection|pval|key|sheet|pheno|readme",
     re.IGNORECASE,
 )
 _BETAS = re.compile(r"beta|processed|normali|matrix", re.IGNORECASE)
@@ -99,11 +99,28 @@ def _series_matrix(accession: str, url: str) -> Path:
     name = f"{accession}_series_matrix.txt.gz"
     try:
         return download(f"{url}/matrix/{name}", data_folder() / "geo" / name)
-    except NotFound as error:
-        raise InputError(
-            f"{error} Check the accession. If the series has several platforms, name one, as in "
-            f"{accession.partition('-')[0]}-GPL13534."
-        ) from None
+    except NoSuchDownload:
+        listed = _listed_matrices(url)
+        fix = (
+            f"Set 'geo:' to one that the series has: {examples(listed, 10)}."
+            if listed
+            else "Check the accession. If the series has several platforms, add -GPL and a number."
+        )
+        raise InputError(f"{url}/matrix/{name} does not exist. {fix}") from None
+
+
+def _listed_matrices(url: str) -> list[str]:
+    """Name a series' matrices, of which it has one per platform, from its folder's index page."""
+    import requests
+
+    from clockbook.datasets.resuming import TIMEOUTS
+
+    try:
+        page = requests.get(f"{url}/matrix/", timeout=TIMEOUTS)
+        page.raise_for_status()
+    except requests.RequestException:
+        return []
+    return sorted({found[1] for found in re.finditer(f"({_ACCESSION.pattern})_series_", page.text)})
 
 
 def _supplementary_betas(series: str, header: SeriesHeader, url: str, matrix: Path) -> str:
@@ -112,6 +129,8 @@ def _supplementary_betas(series: str, header: SeriesHeader, url: str, matrix: Pa
         return known
     tables = [name for name in header.supplementary_files if _TABLE.fullmatch(name)]
     likely = [name for name in tables if _BETAS.search(name) and not _NOT_BETAS.search(name)]
+    # Some series call their betas "processed signals", but beside a plainer name those are not.
+    likely = [name for name in likely if "signal" not in name.lower()] or likely
     if len(likely) == 1:
         return likely[0]
     if not tables:
