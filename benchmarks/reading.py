@@ -14,6 +14,7 @@ import polars as pl
 from benchmarks.measure import Cost, Ratio, run_command, timed
 from clockbook.readers.betas import read_betas
 from clockbook.readers.blood import blood_medians
+from clockbook.readers.numbers import COMPILE_AFTER, NumberParser
 
 N_CPGS, N_SAMPLES = 485_000, 300
 DECIMALS = 6
@@ -42,7 +43,34 @@ def run(scale: float, workdir: Path) -> list[Ratio]:
         _speed("Whole matrix, first read", first, peer, 2),
         _speed("Whole matrix, second read", second, peer, 50),
         _speed("Whole matrix, second read and a pass over every value", scanned, peer, None),
+        _parser_against_polars(DECIMALS),
+        _parser_against_polars(17),
     ]
+
+
+def _parser_against_polars(decimals: int) -> Ratio:
+    """Parse one batch of lines, as the reader does, and require the same floats from both."""
+    values = np.random.default_rng(0).random((3000, N_SAMPLES))
+    table = pl.DataFrame(values, orient="row")
+    text = table.write_csv(include_header=False, float_precision=decimals)
+    lines = text.splitlines(keepends=True)
+    parser = NumberParser(table.columns, range(N_SAMPLES), ",", "benchmark", COMPILE_AFTER)
+
+    def with_kernel() -> np.ndarray:
+        return parser.parse(lines, range(len(lines)))
+
+    def with_polars() -> np.ndarray:
+        batch = "".join(lines).encode()
+        return pl.read_csv(batch, has_header=False, schema=table.schema).to_numpy(order="c")
+
+    np.testing.assert_array_equal(with_kernel(), with_polars())
+    ours, peer = timed(with_kernel, repeats=5), timed(with_polars, repeats=5)
+    return Ratio(
+        f"The number parser over polars, {decimals} decimals",
+        peer.cpu / ours.cpu,
+        detail=f"{values.size:,} values: {1e3 * ours.cpu:.0f} ms of CPU against "
+        f"{1e3 * peer.cpu:.0f} ms, and the same floats",
+    )
 
 
 def _speed(name: str, ours: Cost, peer: Cost, target: float | None) -> Ratio:

@@ -1,5 +1,4 @@
 import numpy as np
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -31,8 +30,21 @@ def test_the_compiled_parser_agrees_with_the_plain_one(fields, separator):
     plain, compiled = outcome(line, separator, 0), outcome(line, separator, COMPILE_AFTER)
     if isinstance(plain, str):
         assert compiled == plain
-    else:  # Up to three roundings, against Python's one.
-        np.testing.assert_allclose(compiled, plain, rtol=5e-16, atol=1e-300)
+    else:
+        np.testing.assert_array_equal(compiled, plain)
+
+
+def test_seventeen_digits_give_back_the_very_same_float():
+    rng = np.random.default_rng(0)
+    values = rng.random((20_000, 3)) * 10.0 ** rng.integers(
+        [0, -20, -320], [1, 20, 300], (20_000, 3)
+    )
+    lines = ["cg1,{!r},{!r},{!r}\n".format(*row) for row in values.tolist()]
+    ties = "cg1,9007199254740993,9007199254740995,1e23\n"
+    parsed = NumberParser(HEADER, [1, 2, 3], ",", "file", COMPILE_AFTER).parse(
+        [*lines, ties], range(20_001)
+    )
+    np.testing.assert_array_equal(parsed, [*values, [2**53, 2**53 + 4, 1e23]])
 
 
 def test_ordinary_lines_never_need_the_plain_parser():
@@ -42,4 +54,4 @@ def test_ordinary_lines_never_need_the_plain_parser():
     parse_lines(text, ends, ord(","), np.array([-1, 0, 1, 2]), values, parsed)
     assert parsed.all()
     expected = [[0.25, np.nan, 0.001], [np.nan, 0.5, 0.00012345678901234567], [-2, np.nan, 1]]
-    assert values == pytest.approx(np.array(expected), rel=1e-15, nan_ok=True)
+    assert np.array_equal(values, expected, equal_nan=True)

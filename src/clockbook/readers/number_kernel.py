@@ -1,5 +1,7 @@
 """A compiled parser for lines of plain numbers. `numbers.parse_line` is its plain version."""
 
+from fractions import Fraction
+
 import numpy as np
 from numba import njit
 
@@ -7,8 +9,19 @@ from clockbook.readers.cells import MISSING
 
 _SPACE, _QUOTE, _PLUS, _COMMA, _MINUS, _POINT, _ZERO, _E = b' "+,-.0e'
 _LOWER_CASE = 0x20
-_POWERS = 10.0 ** np.arange(100)
 _MAX_DIGITS = 18  # As many as an int64 holds.
+
+_EXACT_POWERS = np.array([float(10**exponent) for exponent in range(23)])
+_EXACT_MANTISSA = 2**53
+# Every other power of ten as the sum of two floats, as far as their products stay in range.
+_MAX_EXPONENT = 280
+_POWERS = np.array(
+    [
+        (float(power), float(power - Fraction(float(power))))
+        for exponent in range(-_MAX_EXPONENT, _MAX_EXPONENT + 1)
+        for power in [Fraction(10) ** exponent]
+    ]
+)
 
 # Each short spelling of a gap as one integer, a byte per character.
 _GAPS = np.array(
@@ -54,9 +67,10 @@ def parse_lines(
                 # Nearly every field is 0.123, and this way through is twice as fast.
                 mantissa, end = _digits(text, at + 2, 0)
                 if _byte(text, end) == separator and end - at - 2 <= _MAX_DIGITS:
-                    out[row, target] = mantissa / _POWERS[np.uint64(end - at - 2)]
-                    at = end + 1
-                    continue
+                    out[row, target] = value = _nearest_float(mantissa, at + 2 - end)
+                    if value >= 0:
+                        at = end + 1
+                        continue
             while _byte(text, at) == _SPACE:
                 at += 1
             if separator == _SPACE and at == last:
@@ -97,6 +111,29 @@ def _digits(text: np.ndarray, at: int, number: int) -> tuple[int, int]:
 
 
 @_inlined
+def _nearest_float(mantissa: int, exponent: int) -> float:
+    """Round ``mantissa * 10**exponent`` as Python does, or give -1 if it is too close to call."""
+    if mantissa <= _EXACT_MANTISSA and -len(_EXACT_POWERS) < exponent <= 0:
+        return mantissa / _EXACT_POWERS[np.uint64(-exponent)]
+    row = np.uint64(exponent + _MAX_EXPONENT)
+    rounded, power = float(mantissa), _POWERS[row, 0]
+    product = rounded * power
+    # Dekker's product: halves multiply exactly, which recovers what the rounding dropped.
+    (a, b), (c, d) = _halves(rounded), _halves(power)
+    rest = a * c - product + a * d + b * c + b * d
+    rest += rounded * _POWERS[row, 1] + (mantissa - int(rounded)) * power
+    value = product + rest * (1 - 1e-9)
+    return value if value == product + rest * (1 + 1e-9) else -1.0
+
+
+@_inlined
+def _halves(value: float) -> tuple[float, float]:
+    spread = value * (2**27 + 1)
+    high = spread - (spread - value)
+    return high, value - high
+
+
+@_inlined
 def _parse_field(text: np.ndarray, at: int, last: int, separator: int) -> tuple[float, int]:
     """Parse a number or a gap. Give the position of the next separator, or -1 on failure."""
     quoted = _byte(text, at) == _QUOTE
@@ -122,13 +159,11 @@ def _parse_field(text: np.ndarray, at: int, last: int, separator: int) -> tuple[
         exponent += -power if sign == _MINUS else power
     if n_digits == 0:
         value, at = np.nan, _gap_end(text, start, last, _QUOTE if quoted else separator)
-    elif n_digits > _MAX_DIGITS or exponent >= len(_POWERS):
+    elif n_digits > _MAX_DIGITS or abs(exponent) > _MAX_EXPONENT:
         return np.nan, -1
-    elif exponent > 0:
-        value = mantissa * _POWERS[exponent]
     else:
-        value = mantissa / (_POWERS[-exponent] if -exponent < len(_POWERS) else 10.0**-exponent)
-    if at < 0 or (quoted and _byte(text, at) != _QUOTE):
+        value = _nearest_float(mantissa, exponent)
+    if value < 0 or at < 0 or (quoted and _byte(text, at) != _QUOTE):
         return np.nan, -1
     at += quoted
     while separator != _SPACE and _byte(text, at) == _SPACE:
