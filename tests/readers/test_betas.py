@@ -200,6 +200,18 @@ def test_a_matrix_past_a_limit_is_refused(save, monkeypatch, module, limit, tran
         read_betas(save((EXPECTED.T if transpose else EXPECTED).to_csv()))
 
 
+@pytest.mark.parametrize("ids", [list("abcd"), [3, 1, 2, 7]])
+def test_a_tidy_frame_is_not_copied_and_is_read_as_any_other(ids):
+    frame = random_betas().set_axis(ids)
+    tidy, long_way = tidy_betas(frame), tidy_betas(frame, cpgs=frame.columns)
+    pd.testing.assert_frame_equal(tidy, long_way)
+    assert np.shares_memory(tidy, frame) and tidy.attrs == long_way.attrs and not frame.attrs
+    tidy.iloc[0, 0] = 7
+    assert frame.iloc[0, 0] != 7
+    with pytest.raises(InputError, match="duplicate sample IDs"):
+        tidy_betas(frame.iloc[[0, 0]])
+
+
 def test_a_frame_keeps_its_precision_and_ids_and_is_left_untouched():
     betas = random_betas().set_axis(pd.RangeIndex(4, name="sample"))
     percent = 100 * betas

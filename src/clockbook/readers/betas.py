@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from clockbook.readers.cells import clean
 from clockbook.readers.containers import as_text
 from clockbook.readers.matrix import as_betas, open_matrix, replicates_note
 from clockbook.readers.matrix_frames import read_frame_matrix
@@ -20,6 +21,7 @@ from clockbook.readers.scale import check_scale
 from clockbook.readers.store import open_betas
 
 STORE_FROM_BYTES = 32 * 2**20
+_PLAIN_NAME = r"(cg|rs)\d+|ch\.[\dXY]+\.\d+[FR]"
 
 
 def read_betas(
@@ -55,14 +57,36 @@ def read_betas(
 def tidy_betas(
     frame: pd.DataFrame, *, cpgs: Iterable[str] | None = None, scale: str = "auto"
 ) -> pd.DataFrame:
-    """Do for a data frame what `read_betas` does for a file, keeping its precision and its IDs."""
-    source, wanted = "The data frame", _as_index(cpgs)
+    """Do for a data frame what `read_betas` does for a file, keeping its precision and its IDs.
+
+    A whole frame that needs no change is not copied.
+    """
+    source, wanted, scale = "The data frame", _as_index(cpgs), check_scale(scale)
+    if wanted is None and scale in ("auto", "beta") and _is_tidy(frame):
+        betas = frame.rename_axis(index="sample", columns="cpg")
+        betas.attrs = {"notes": (), "epic_v2": False}
+        return betas
     matrix = read_frame_matrix(frame, ProbeFilter(wanted, source), source)
-    betas = _collect(as_betas(matrix, check_scale(scale), source), wanted, source, None)
+    betas = _collect(as_betas(matrix, scale, source), wanted, source, None)
     for labels in frame.axes:  # Give back IDs such as integers in their own type.
         if len(labels) == len(betas) and list(map(as_text, labels)) == betas.index.tolist():
             betas.index = labels.rename("sample")
     return betas
+
+
+def _is_tidy(frame: pd.DataFrame) -> bool:
+    """Tell whether a frame is samples by plain CpG names, with floats in (0, 1] or NaN."""
+    if frame.empty or frame.index.nlevels > 1 or frame.columns.dtype != "str":
+        return False
+    if not (frame.columns.str.fullmatch(_PLAIN_NAME).all() and frame.columns.is_unique):
+        return False
+    ids = [as_text(name) for name in frame.index]
+    if len({name for name in ids if name and name == clean(name)}) < len(ids):
+        return False
+    if frame.dtypes.unique().tolist() not in ([np.float32], [np.float64]):
+        return False
+    values = frame.to_numpy()
+    return not ((values <= 0).any() or (values > 1).any())
 
 
 def _as_index(cpgs: Iterable[str] | None) -> pd.Index | None:
