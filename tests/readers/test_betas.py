@@ -32,6 +32,7 @@ TEXTS = {
     "trailing separator": "cpg,<A>,<B>\n<1>,0.1,0.4,\n<2>,0.2,0.5,\n<3>,,0.6,\n",
     "annotation": 'chr,<A>,what,<B>,probe\n1,0.1,"a,b",0.4,<1>\n2,0.2,,0.5,<2>\nX,,c,0.6,<3>\n',
     "case": "CPG,<A>,<B>\nCG00000029,0.1,0.4\n Cg00000108 ,0.2,0.5\nCH.2.30415474f,na,0.6\n",
+    "invisible padding": "cpg,<A>,<B>\n<1>\0,0.1,0.4\n<2>\xa0,0.2,0.5\n\ufeff<3>,NA,0.6\n",
     "detection": "ID_REF\t<A>\tDetection Pval\t<B>\tDetection Pval\n"
     "<1>\t0.1\t0\t0.4\t0.01\n<2>\t0.2\t0\t0.5\tNA\n<3>\t0.3\t0.2\t0.6\t1e-9\n",
     "detection by name": "cpg,<A>,<B>,<B>_DetectionPval,<A>_DetectionPval\n"

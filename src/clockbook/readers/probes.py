@@ -16,6 +16,7 @@ MAX_PROBES = 5_000_000
 N_WITNESSES = 500
 """The first probes of a file are always read, so that every caller infers the same scale."""
 
+_PADDING = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\x00\u200b\ufeff"
 _SUFFIX = r"_[tb][con]\d+"
 _NAME = rf"(?:(?:cg|cpg_?|rs)\d+|ch\.\w+\.\d+[fr]?|nv[-.][\w.-]+|chr\w+[:_.-]\d+)(?:{_SUFFIX})?"
 _PROBE = re.compile(_NAME, re.IGNORECASE)
@@ -24,7 +25,7 @@ _IN_TEXT = re.compile(rf"\b{_NAME}\b", re.IGNORECASE)
 
 def is_probe(name: str) -> bool:
     """Tell whether a name is a probe's, such as ``cg00000029`` or ``ch.2.30415474F``."""
-    return _PROBE.fullmatch(name.strip()) is not None
+    return _PROBE.fullmatch(name.strip(_PADDING)) is not None
 
 
 def mentions_probe(line: str) -> bool:
@@ -117,7 +118,7 @@ def _strings(names: Iterable[object]) -> pa.Array:
 
 
 def _lowered(names: Iterable[object]) -> pa.Array:
-    return pc.ascii_lower(pc.utf8_trim_whitespace(_strings(names)))
+    return pc.ascii_lower(pc.utf8_trim(_strings(names), _PADDING))
 
 
 def _matches(lowered: pa.Array) -> np.ndarray:
@@ -130,7 +131,7 @@ def _stems(lowered: pa.Array) -> pa.Array:
 
 def _respell(names: pa.Array) -> pd.Index:
     """Give Illumina's names their usual case: two small letters, then capitals."""
-    names = pc.utf8_trim_whitespace(names)
+    names = pc.utf8_trim(names, _PADDING)
     usual = pc.binary_join_element_wise(
         pc.ascii_lower(pc.utf8_slice_codeunits(names, 0, 2)),
         pc.ascii_upper(pc.utf8_slice_codeunits(names, 2)),
