@@ -16,8 +16,8 @@ from clockbook.arrays.methods import Rectification
 from clockbook.arrays.recipes import RECTIFIED
 from clockbook.datasets.papers import AGE_PANEL
 from clockbook.datasets.studies import open_study
-from clockbook.stats.contrast import contrast
 from clockbook.stats.cross_fit import Fold, cross_fit, shuffle_labels
+from clockbook.stats.effect_sizes import contrast
 
 N_SHUFFLES = 200
 

@@ -20,8 +20,8 @@ from .readers.store import open_betas as open_betas
 from .reads.heterogeneity import heterogeneity as heterogeneity
 from .reads.predict import predict_reads as predict_reads
 from .report.build import build as build
-from .stats.contrast import contrast as contrast
-from .stats.effects import adjusted_effect as adjusted_effect
+from .stats.effect_sizes import contrast as contrast
+from .stats.group_effects import adjusted_effect as adjusted_effect
 from .stats.held_out import evaluate as evaluate
 from .stats.held_out import evaluate_scores as evaluate_scores
 from .stats.transfer import leave_one_disease_out as leave_one_disease_out

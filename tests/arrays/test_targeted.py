@@ -7,7 +7,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from clockbook.arrays.clock_file import load_clock, save_clock
 from clockbook.arrays.targeted import TargetedClock
 from clockbook.errors import InputError
-from clockbook.stats.effects import adjusted_effect
+from clockbook.stats.group_effects import adjusted_effect
 
 N_TRAIN, N = 360, 2400
 

@@ -4,7 +4,7 @@ import pytest
 from scipy.stats import linregress
 from sklearn import metrics
 
-from clockbook.stats.accuracy import accuracy
+from clockbook.stats.age_error import accuracy
 
 
 def test_agrees_with_scipy_and_scikit_learn_after_matching_by_label():

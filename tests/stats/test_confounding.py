@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 from statsmodels.formula.api import ols
 
-from clockbook.stats.confounding import confounding
+from clockbook.stats.confounders import confounding
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 from statsmodels.stats.power import TTestIndPower
 
-from clockbook.stats.contrast import contrast, detectable_d, q_values, size_label
+from clockbook.stats.effect_sizes import contrast, detectable_d, q_values, size_label
 
 
 def test_a_small_case_by_hand():

@@ -4,8 +4,9 @@ import pytest
 import statsmodels.formula.api as smf
 from scipy import stats
 
-from clockbook.stats.contrast import contrast
-from clockbook.stats.effects import adjusted_effect, known_steps
+from clockbook.stats.adjustment import known_steps
+from clockbook.stats.effect_sizes import contrast
+from clockbook.stats.group_effects import adjusted_effect
 from clockbook.stats.regression import GroupRegression
 
 

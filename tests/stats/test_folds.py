@@ -4,7 +4,7 @@ import pytest
 from scipy.sparse.csgraph import connected_components
 
 from clockbook.errors import Unsupported
-from clockbook.stats.folds import assign_folds, linked_groups, splits
+from clockbook.stats.splitting import assign_folds, linked_groups, splits
 
 
 def test_a_donor_in_two_batches_joins_them_and_missing_labels_join_nothing():

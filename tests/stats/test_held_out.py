@@ -6,7 +6,7 @@ import pytest
 
 from clockbook.errors import InputError, Unsupported
 from clockbook.stats.cross_fit import plan_folds, shuffle_labels
-from clockbook.stats.effects import adjusted_effect
+from clockbook.stats.group_effects import adjusted_effect
 from clockbook.stats.held_out import evaluate, evaluate_scores, summarise, with_defaults
 from clockbook.stats.transfer import leave_one_disease_out
 

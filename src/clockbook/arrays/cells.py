@@ -9,7 +9,7 @@ import pandas as pd
 from clockbook.arrays.cohort import Cohort
 from clockbook.arrays.references import cell_reference
 from clockbook.errors import Unsupported
-from clockbook.stats.effects import is_known
+from clockbook.stats.adjustment import is_known
 
 MIN_COVERAGE = 0.8
 # Blood lies within about 0.05 of a mixture of the reference; other tissues lie far outside.

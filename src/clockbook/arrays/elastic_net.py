@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from clockbook.arrays.coherence import shift_values
-from clockbook.stats.folds import assign_folds, splits
+from clockbook.stats.splitting import deal, linked_groups
 
 TOP_SHARE = 0.1
 N_JACKKNIFE_GROUPS = 10
@@ -64,13 +64,12 @@ def twin_nets(
     values, samples = betas.to_numpy(dtype=float), samples.loc[betas.index]
     shifts, weights, twins = _fit_twins(values, samples, settings)
 
-    folds = assign_folds(
-        samples, together=("donor",), strata=samples["case"], n_folds=N_JACKKNIFE_GROUPS, seed=seed
-    )
+    donors = linked_groups(samples.filter(["donor"])).to_numpy()
+    part = deal(donors, samples["case"].to_numpy(), n_folds=N_JACKKNIFE_GROUPS, seed=seed)
     kept = _weight_kept(shifts, weights, twins)
     replicates = [
-        _weight_kept(*_fit_twins(values[rows], samples.iloc[rows], settings))
-        for rows, _ in splits(folds)
+        _weight_kept(*_fit_twins(values[part != left_out], samples[part != left_out], settings))
+        for left_out in np.unique(part)
     ]
     margin = _jackknife_margin(np.array(replicates))
 

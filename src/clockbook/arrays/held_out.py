@@ -11,8 +11,8 @@ from clockbook.arrays.cohort import Cohort
 from clockbook.arrays.methods import Rectification
 from clockbook.arrays.recipes import N_CANDIDATES, Recipe
 from clockbook.cache import cached
+from clockbook.stats.adjustment import STEPS
 from clockbook.stats.cross_fit import Method
-from clockbook.stats.effects import STEPS
 from clockbook.stats.held_out import N_FOLDS, N_REPEATS, SAME, Evaluation, evaluate
 from clockbook.stats.transfer import leave_one_disease_out
 

@@ -21,7 +21,7 @@ from clockbook.arrays.recipes import (
 from clockbook.arrays.signed_net import ValidatedNet
 from clockbook.arrays.targeting import Blend, Targeting
 from clockbook.errors import Unsupported
-from clockbook.stats.effects import is_known
+from clockbook.stats.adjustment import is_known
 
 Fit = Callable[[pd.Series], pd.DataFrame]
 

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from clockbook.arrays.scoring import Score
-from clockbook.stats.contrast import contrast, detectable_d, q_values
-from clockbook.stats.effects import adjusted_effect, known_steps
+from clockbook.stats.adjustment import known_steps
+from clockbook.stats.effect_sizes import contrast, detectable_d, q_values
+from clockbook.stats.group_effects import adjusted_effect
 from clockbook.stats.regression import orthonormal
 
 POOLED = "all"

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from clockbook.arrays.clock import LinearClock
 from clockbook.arrays.targeting import Targeting
 from clockbook.errors import InputError
-from clockbook.stats.effects import is_known
+from clockbook.stats.adjustment import is_known
 
 
 class TargetedClock(RegressorMixin, BaseEstimator):

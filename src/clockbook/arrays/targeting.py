@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 
 from clockbook.arrays.ridge import RidgePath
-from clockbook.stats.effects import cell_columns, stratum_codes
-from clockbook.stats.folds import independent_groups
+from clockbook.stats.adjustment import cell_columns
 from clockbook.stats.regression import GroupRegression, orthonormal, stratum_means
+from clockbook.stats.splitting import independent_groups, stratum_codes
 
 USUAL_BUDGET_YEARS = 4.0
 LEAST_ALLOWANCE = 1.25

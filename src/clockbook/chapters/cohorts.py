@@ -18,7 +18,7 @@ from clockbook.chapters.parameters import ChapterParameters
 from clockbook.chapters.phrases import count, listing, number, p_value, percent
 from clockbook.chapters.ranges import span
 from clockbook.datasets.clocks import study_clocks
-from clockbook.stats.confounding import confounding
+from clockbook.stats.confounders import confounding
 from clockbook.study import Study
 
 SHARES = (0.01, 0.02, 0.05, 0.1, MAX_MISSING_WEIGHT, 0.2, 0.3, 0.5)

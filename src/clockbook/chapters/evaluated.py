@@ -26,8 +26,8 @@ from clockbook.arrays.recipes import (
 from clockbook.arrays.residuals import POOLED
 from clockbook.chapters.parameters import ChapterParameters
 from clockbook.chapters.trained import Candidates, NamedPanel, Patience
+from clockbook.stats.adjustment import MIN_KNOWN, is_known
 from clockbook.stats.cross_fit import Method
-from clockbook.stats.effects import MIN_KNOWN, is_known
 from clockbook.stats.held_out import N_FOLDS, N_REPEATS, N_SHUFFLES, SAME
 from clockbook.stats.transfer import by_disease, disease_groups
 from clockbook.study import Study

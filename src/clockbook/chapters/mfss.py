@@ -17,9 +17,9 @@ from clockbook.chapters.ranges import span
 from clockbook.chapters.trained import Candidates, ClockGenes, Model, Panel, Patience, each_panel
 from clockbook.datasets.clocks import study_clocks
 from clockbook.errors import Unsupported
-from clockbook.stats.accuracy import accuracy
-from clockbook.stats.contrast import contrast
-from clockbook.stats.folds import linked_groups
+from clockbook.stats.age_error import accuracy
+from clockbook.stats.effect_sizes import contrast
+from clockbook.stats.splitting import linked_groups
 from clockbook.study import Study
 
 MFSS, NET, POOLED = BASIC.name, "elastic_net", "all"

@@ -14,7 +14,7 @@ from clockbook.chapters.sequencing import Distinct, OneOrMore, Studied
 from clockbook.reads.clock_file import SavedClock, save_clock
 from clockbook.reads.design import ALL, Nested
 from clockbook.reads.measures import MAX_WINDOW_BP
-from clockbook.stats.accuracy import accuracy
+from clockbook.stats.age_error import accuracy
 
 MIN_SAMPLES = 15
 

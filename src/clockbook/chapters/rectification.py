@@ -27,9 +27,9 @@ from clockbook.chapters.parameters import ChapterParameters
 from clockbook.chapters.phrases import listing
 from clockbook.chapters.trained import Candidates, ClockGenes, Model, Panel, Patience, each_panel
 from clockbook.errors import InputError, Unsupported, suggest
-from clockbook.stats.accuracy import accuracy
-from clockbook.stats.contrast import contrast
-from clockbook.stats.effects import adjusted_effect
+from clockbook.stats.age_error import accuracy
+from clockbook.stats.effect_sizes import contrast
+from clockbook.stats.group_effects import adjusted_effect
 from clockbook.study import Study
 
 MIN_TEACHING, MIN_TESTED = 10, 5

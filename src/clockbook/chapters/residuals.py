@@ -23,8 +23,8 @@ from clockbook.chapters.phrases import count, listing, number, p_value, percent
 from clockbook.chapters.ranges import span
 from clockbook.datasets.clocks import study_clocks
 from clockbook.errors import Unsupported
-from clockbook.stats.accuracy import accuracy
-from clockbook.stats.contrast import size_label
+from clockbook.stats.age_error import accuracy
+from clockbook.stats.effect_sizes import size_label
 from clockbook.study import Study
 
 MIN_CONTROLS = 3

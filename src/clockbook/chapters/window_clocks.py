@@ -23,7 +23,7 @@ from clockbook.reads.design import Nested, best_of
 from clockbook.reads.lasso import lasso_clock
 from clockbook.reads.measures import label
 from clockbook.reads.screen import Screen, screen
-from clockbook.stats.accuracy import accuracy
+from clockbook.stats.age_error import accuracy
 from clockbook.study import Study
 
 SMALL_BP = 1000

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from clockbook.plots.style import BLACK, CASE, CONTROL, subplots
-from clockbook.stats.accuracy import Accuracy, accuracy
+from clockbook.stats.age_error import Accuracy, accuracy
 
 
 def plot_predictions(

@@ -14,7 +14,7 @@ import pandas as pd
 
 from clockbook.errors import Unsupported
 from clockbook.reads.clock import ReadClock
-from clockbook.stats.folds import assign_folds
+from clockbook.stats.splitting import assign_folds
 
 LeftOut = tuple[int, ...]
 """A training set, named by the folds that it leaves out."""

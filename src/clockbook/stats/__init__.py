@@ -1,1 +1,5 @@
-"""Effect sizes, folds and permutation nulls, for arrays and reads alike."""
+"""Effect sizes, accuracy, folds and permutation nulls, for arrays and reads alike."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -8,12 +8,9 @@ from typing import Protocol
 import numpy as np
 import pandas as pd
 
-from clockbook.errors import Unsupported
 from clockbook.parallel import map_tasks
-from clockbook.stats.effects import stratum_codes
-from clockbook.stats.folds import assign_folds, independent_groups, linked_groups
+from clockbook.stats.splitting import folds, linked_groups, stratum_codes
 
-MIN_TRAINING_GROUP = 3
 # One task prepares a fold once and reuses it for this many sets of labels.
 LABELS_PER_TASK = 100
 
@@ -45,31 +42,9 @@ class Fold:
 def plan_folds(
     samples: pd.DataFrame, *, n_folds: int = 5, seed: int = 0
 ) -> tuple[list[Fold], tuple[str, ...]]:
-    """Hold out in turn the samples that have a ``shifts`` or ``test`` role.
-
-    A fold trains on every sample, whatever its role, that shares no batch and no donor with those
-    held out. If holding out batches leaves too little to train on, only donors are held out.
-
-    Returns
-    -------
-    The folds, and which of batch and donor they keep apart.
-    """
-    scored = samples[samples["shifts"] | samples["test"]]
-    donor = ("donor",) if "donor" in scored and scored["donor"].notna().any() else ()
-    has_batches = "batch" in scored and scored["batch"].nunique() > 1
-    strata = pd.Series(stratum_codes(scored, ["cohort", "case", "validation"]), scored.index)
-    for apart in [("batch", *donor), donor] if has_batches else [donor]:
-        ties = pd.DataFrame({"tie": independent_groups(scored[list(apart)])}, scored.index)
-        dealt = assign_folds(ties, together=("tie",), strata=strata, n_folds=n_folds, seed=seed)
-        folds = [
-            fold_without(samples, held, apart) for held in dealt.groupby(dealt).groups.values()
-        ]
-        if all(_can_train(samples.loc[fold.training]) for fold in folds):
-            return folds, apart
-    raise Unsupported(
-        f"It needs at least {MIN_TRAINING_GROUP} patients and {MIN_TRAINING_GROUP} controls to "
-        "learn from in every fold."
-    )
+    """List the `folds` by sample ID, and which of batch and donor they keep apart."""
+    dealt, ids = folds(samples, n_folds=n_folds, seed=seed, nested=False), samples.index
+    return [Fold(ids[training], ids[scored]) for training, scored in dealt.split()], dealt.apart
 
 
 def fold_without(samples: pd.DataFrame, held_out: pd.Index, apart: Sequence[str]) -> Fold:
@@ -78,11 +53,6 @@ def fold_without(samples: pd.DataFrame, held_out: pd.Index, apart: Sequence[str]
     for column in apart:
         tied |= samples[column].isin(samples.loc[held_out, column].dropna()).to_numpy()
     return Fold(samples.index[~tied], held_out)
-
-
-def _can_train(training: pd.DataFrame) -> bool:
-    case = training.loc[training["shifts"], "case"]
-    return min(case.sum(), (~case).sum()) >= MIN_TRAINING_GROUP
 
 
 def shuffle_labels(

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from clockbook.errors import InputError, Unsupported
+from clockbook.stats.adjustment import Adjustment, as_d, known_steps
 from clockbook.stats.cross_fit import (
     Fold,
     Method,
@@ -15,7 +16,7 @@ from clockbook.stats.cross_fit import (
     plan_folds,
     shuffle_labels,
 )
-from clockbook.stats.effects import Adjustment, critical_value, known_steps, pooled_sds
+from clockbook.stats.effect_sizes import critical_value, pooled_sds
 
 N_FOLDS, N_REPEATS, N_SHUFFLES = 5, 3, 39
 SAME = "shifts_held_out"
@@ -167,7 +168,7 @@ def _estimate(
     for residuals, labels in scores:
         values, case = residuals.loc[samples.index].to_numpy(), labels.loc[samples.index].to_numpy()
         sd = pooled_sds(values, case)
-        estimates.append([adjustment.estimate(values, case, sd) for adjustment in adjustments])
+        estimates.append([as_d(each.shifts(values, case), sd, len(case)) for each in adjustments])
     return np.moveaxis(np.array(estimates), 2, 0)
 
 

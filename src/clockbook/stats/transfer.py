@@ -4,16 +4,16 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from clockbook.stats.adjustment import STEPS, is_known, known_steps
 from clockbook.stats.cross_fit import (
-    MIN_TRAINING_GROUP,
     Fold,
     Method,
     cross_fit,
     fold_without,
     plan_folds,
 )
-from clockbook.stats.effects import STEPS, is_known, known_steps
 from clockbook.stats.held_out import MIN_GROUP, WORST_INFLATION, summarise, with_defaults
+from clockbook.stats.splitting import MIN_TRAINING_GROUP
 
 
 def disease_groups(samples: pd.DataFrame) -> dict[str, pd.DataFrame]:

@@ -6,6 +6,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from clockbook.stats.effect_sizes import critical_value
+from clockbook.stats.labels import aligned
+from clockbook.stats.splitting import linked_groups
+
 
 @dataclass(frozen=True)
 class Accuracy:
@@ -42,7 +46,7 @@ def accuracy(predicted: ArrayLike, age: ArrayLike) -> Accuracy:
 
     Two Series are matched by label, anything else by position.
     """
-    predicted, age = paired(predicted, age)
+    predicted, age = _paired(predicted, age)
     if not len(age):
         return Accuracy(0)
     errors = predicted - age
@@ -63,10 +67,35 @@ def accuracy(predicted: ArrayLike, age: ArrayLike) -> Accuracy:
     )
 
 
-def paired(predicted: ArrayLike, age: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+@dataclass(frozen=True)
+class ErrorChange:
+    """One clock's mean absolute error minus another's, with its 95% interval."""
+
+    change: float
+    low: float
+    high: float
+
+
+def error_change(errors: pd.Series, rival: pd.Series, samples: pd.DataFrame) -> ErrorChange:
+    """Compare two clocks' errors in the same people, counting each donor once.
+
+    Parameters
+    ----------
+    errors, rival
+        Predicted minus true age, or its size, by sample ID. A sample needs both.
+    samples
+        With ``donor``, if known.
+    """
+    gaps = (errors.abs() - aligned(rival, errors, "error of the rival").abs()).dropna()
+    donors = linked_groups(aligned(samples, gaps, "row in `samples`").filter(["donor"]))
+    sums = (gaps - gaps.mean()).groupby(donors).sum()
+    margin = critical_value(len(sums) - 1) * np.sqrt(len(sums) * sums.var()) / max(len(gaps), 1)
+    return ErrorChange(*map(float, (gaps.mean(), gaps.mean() - margin, gaps.mean() + margin)))
+
+
+def _paired(predicted: ArrayLike, age: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     """Line up predictions with ages, and drop the pairs that have a gap."""
-    if isinstance(predicted, pd.Series) and isinstance(age, pd.Series):
-        age = age if age.index.equals(predicted.index) else age.loc[predicted.index]
+    age = aligned(age, predicted, "age")
     pairs = np.array([np.asarray(predicted, dtype=float), np.asarray(age, dtype=float)])
     predicted, age = pairs[:, ~np.isnan(pairs).any(axis=0)]
     return predicted, age

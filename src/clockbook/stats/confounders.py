@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from clockbook.stats.contrast import contrast, q_values
+from clockbook.stats.effect_sizes import contrast, q_values
 
 _COLUMNS = ["factor", "n", "explained", "p", "cohens_d", "n_levels", "n_one_sided"]
 
