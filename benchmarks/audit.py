@@ -11,7 +11,7 @@ from benchmarks import audit_peer
 from benchmarks.measure import Ratio, timed
 from benchmarks.peers import peer_programs
 from clockbook.arrays.cpg_statistics import cpg_statistics
-from clockbook.arrays.published import AUDITED
+from clockbook.clocks.published import AUDITED
 from clockbook.datasets.clocks import predict
 from clockbook.readers.blood import blood_medians
 

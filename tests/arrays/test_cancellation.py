@@ -4,8 +4,8 @@ import pytest
 
 from clockbook.arrays.cancellation import clock_coherence
 from clockbook.arrays.coherence import signal_shifts
-from clockbook.arrays.published import published_clock
-from clockbook.arrays.scoring import needed_cpgs
+from clockbook.clocks.published import published_clock
+from clockbook.clocks.scoring import needed_cpgs
 
 AGE = pd.Series(np.linspace(30, 70, 12))
 CASE = pd.Series(np.arange(12) % 2 == 1)

@@ -4,7 +4,7 @@ import pytest
 from scipy.optimize import minimize
 
 from clockbook.arrays.cells import cell_fractions
-from clockbook.arrays.references import cell_reference
+from clockbook.clocks.references import cell_reference
 from clockbook.errors import Unsupported
 
 

@@ -5,9 +5,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from clockbook.arrays.clock import LinearClock
-from clockbook.arrays.clock_file import load_clock, save_clock
-from clockbook.arrays.published import published_clock
+from clockbook.clocks.clock import Clock
+from clockbook.clocks.files import load_clock, save_clock
+from clockbook.clocks.published import published_clock
 from clockbook.errors import InputError
 from clockbook.readers.blood import blood_medians
 
@@ -48,7 +48,7 @@ def test_a_saved_clock_comes_back_to_the_last_digit(tmp_path, n_cpgs):
     rng = np.random.default_rng(n_cpgs)
     cpgs = pd.Index([f"cg{number:08}" for number in range(n_cpgs)], dtype="str")
     weights = pd.Series(rng.normal(size=n_cpgs) * 10.0 ** rng.integers(-9, 9, n_cpgs), cpgs)
-    clock = LinearClock("trained", weights, rng.normal(), pd.Series(rng.random(n_cpgs), cpgs))
+    clock = Clock("trained", weights, rng.normal(), pd.Series(rng.random(n_cpgs), cpgs))
     save_clock(clock, tmp_path / "clock.csv")
     assert load_clock(tmp_path / "clock.csv").fingerprint == clock.fingerprint
 

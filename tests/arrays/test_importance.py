@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from clockbook.arrays.clock import LinearClock
+from clockbook.clocks.clock import Clock
 from clockbook.arrays.cpg_statistics import cpg_statistics
 from clockbook.arrays.importance import importances, rank_correlations, summarise
 from clockbook.datasets.papers import read_composite
@@ -18,7 +18,7 @@ def test_per_cpg_statistics_equal_the_authors(shared, downloads):
     for name in ["Horvath", "Hannum", "Pace", "PhenoAge", "AdaptAge"]:
         expected = pd.read_csv(shared / f"expected/figure1/{name}.csv", index_col="CpG")
         expected = expected[expected["Weight"] != 0]  # The authors rounded one weight away.
-        found = importances(LinearClock(name, expected["Weight"]), statistics)
+        found = importances(Clock(name, expected["Weight"]), statistics)
         columns = names if name.endswith("Age") else names | {"log_p": "log_p"}
         np.testing.assert_allclose(
             found[list(columns)], expected[list(columns.values())], rtol=0, atol=1e-6
@@ -29,7 +29,7 @@ def test_importance_and_misalignment_by_hand():
     statistics = pd.DataFrame(
         {"slope": [1, 1, -1], "slope_se": [1, 4, 1], "sd": [1, 4, 1], "r": 0.5, "r2": 0.25}
     )
-    clock = LinearClock("toy", pd.Series([4.0, -2.0, -2.0]))
+    clock = Clock("toy", pd.Series([4.0, -2.0, -2.0]))
     table = importances(clock, statistics)
     assert table["importance"].tolist() == [1, 0.125, 0.5]
     assert table["importance_sd"].tolist() == [0.5, 1, 0.25]

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from clockbook.arrays.published import PUBLISHED, published_clock
-from clockbook.arrays.references import cell_reference
+from clockbook.clocks.published import PUBLISHED, published_clock
+from clockbook.clocks.references import cell_reference
 from clockbook.datasets.clocks import predict
 from clockbook.datasets.papers import read_composite
 from clockbook.readers.blood import blood_medians

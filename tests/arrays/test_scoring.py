@@ -5,14 +5,14 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from clockbook.arrays.clock import LinearClock
-from clockbook.arrays.published import published_clock
-from clockbook.arrays.references import dunedinpace_background
-from clockbook.arrays.scoring import score
+from clockbook.clocks.clock import Clock
+from clockbook.clocks.published import published_clock
+from clockbook.clocks.references import dunedinpace_background
+from clockbook.clocks.scoring import score
 from clockbook.errors import Unsupported
 from clockbook.readers.blood import blood_medians
 
-CLOCK = LinearClock(
+CLOCK = Clock(
     "toy",
     weights=pd.Series({"cg1": 80.0, "cg2": -10.0, "cg3": 10.0}),
     intercept=5,

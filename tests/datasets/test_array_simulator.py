@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from clockbook.arrays.published import AUDITED
+from clockbook.clocks.published import AUDITED
 from clockbook.datasets.array_simulator import (
     Disease,
     simulate_betas,

@@ -2,11 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from clockbook.arrays.clock_file import save_clock
+from clockbook.clocks.files import save_clock
 from clockbook.arrays.cohort import load_cohort
 from clockbook.arrays.cohort_scores import score_cohort
-from clockbook.arrays.published import AUDITED, PUBLISHED, published_clock
-from clockbook.arrays.scoring import needed_cpgs
+from clockbook.clocks.published import AUDITED, PUBLISHED, published_clock
+from clockbook.clocks.scoring import needed_cpgs
 from clockbook.datasets.clocks import PAPER_MODELS, find_clock, predict, study_clocks
 from clockbook.errors import InputError
 from clockbook.readers.blood import blood_medians

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import fisher_exact
 
-from clockbook.genes.enrichment import enrichment
+from clockbook.genes.gene_sets import enrichment
 
 BACKGROUND = [f"Gene{i}" for i in range(100)]
 SETS = {

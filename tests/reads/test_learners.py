@@ -12,14 +12,14 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.tree import DecisionTreeRegressor
 
 from clockbook.errors import Unsupported
-from clockbook.reads.design import ALL, Design, best_of
-from clockbook.reads.elimination import eliminate, minimal_clock
-from clockbook.reads.forest import forest_clock
+from clockbook.reads.learn.nesting import ALL, Design, best_of
+from clockbook.reads.learn.elimination import eliminate, minimal_clock
+from clockbook.reads.learn.forest import forest_clock
 from clockbook.reads.homotopy import lasso_path
-from clockbook.reads.lasso import PENALTY_RANGE, LassoPaths, lasso_clock
-from clockbook.reads.shortlist import Shortlist, strongest
-from clockbook.reads.spearman import spearman
-from clockbook.reads.trees import grow
+from clockbook.reads.learn.lasso import PENALTY_RANGE, LassoPaths, lasso_clock
+from clockbook.reads.learn.shortlist import Shortlist, strongest
+from clockbook.reads._spearman import spearman
+from clockbook.reads.learn._grow import grow
 
 
 def simulate(n_samples=60, n_loci=80, n_planted=6, seed=0):

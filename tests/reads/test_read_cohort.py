@@ -12,14 +12,14 @@ from clockbook.readers import counts
 from clockbook.reads import matrices
 from clockbook.reads.clock_file import SavedClock, load_clock, save_clock, write_panel
 from clockbook.reads.cohort import CoverageRule, load_read_cohort
-from clockbook.reads.design import Design
-from clockbook.reads.forest import forest_clock
-from clockbook.reads.lasso import lasso_clock
+from clockbook.reads.learn.nesting import Design
+from clockbook.reads.learn.forest import forest_clock
+from clockbook.reads.learn.lasso import lasso_clock
 from clockbook.reads.measures import Tiling, label, tiling_of
 from clockbook.reads.predict import predict_reads
 from clockbook.reads.regions import Regions, number_clusters
 from clockbook.reads.screen import screen
-from clockbook.reads.spearman import spearman
+from clockbook.reads._spearman import spearman
 from clockbook.reads.tracks import Scoring, Tracks, write_tracks
 from clockbook.study import SequencingSource
 

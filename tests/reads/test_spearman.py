@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import spearmanr
 
-from clockbook.reads.spearman import spearman
+from clockbook.reads._spearman import spearman
 
 
 @pytest.mark.parametrize("seed", range(3))

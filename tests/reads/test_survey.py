@@ -5,7 +5,7 @@ import statsmodels.api as sm
 from scipy.stats import t
 
 from clockbook.reads.cohort import CoverageRule, ReadCohort
-from clockbook.reads.design import Design
+from clockbook.reads.learn.nesting import Design
 from clockbook.reads.survey import HELD_OUT, IN_SAMPLE, fit_trend, survey
 from clockbook.reads.tracks import Scoring, Tracks, write_tracks
 

@@ -14,7 +14,7 @@ import psutil
 import pytest
 import yaml
 
-from clockbook.arrays.published import published_clock
+from clockbook.clocks.published import published_clock
 from clockbook.cli import main
 from clockbook.report.kernel import LAUNCHER
 

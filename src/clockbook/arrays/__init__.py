@@ -1,1 +1,5 @@
 """Clocks on methylation arrays: the published ones, their audit, and new ones."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

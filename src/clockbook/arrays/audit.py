@@ -1,76 +1,113 @@
-"""Score the audited samples, and account for the clocks that cannot be scored."""
+"""Score a cohort with published clocks, and account for what could not be scored."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
-from clockbook.arrays.clock import LinearClock
 from clockbook.arrays.cohort import Cohort
-from clockbook.arrays.cohort_scores import score_cohort
-from clockbook.arrays.published import published_clock
-from clockbook.arrays.scoring import Score
+from clockbook.cache import cached
+from clockbook.clocks.clock import Clock
+from clockbook.clocks.scoring import Score, needed_cpgs, sample_moments, score, weighted_values
 from clockbook.errors import Unsupported
-
-PACE, PACE_RAW_SUM = "dunedinpace", "pace_raw_sum"
-
-
-def audited(cohort: Cohort) -> Cohort:
-    """Keep the samples on which published clocks are audited."""
-    if not cohort.samples["audit"].any():
-        raise Unsupported("It needs array samples with the role 'audit'; the study has none.")
-    return cohort.with_role("audit")
+from clockbook.stats.labels import aligned
 
 
-def pace_raw_sum() -> LinearClock:
-    """Return DunedinPACE's weights on raw betas, as Skinner et al. used them.
+def predict_cohort(cohort: Cohort, clocks: Sequence[Clock]) -> pd.DataFrame:
+    """Do the work of `clockbook.predict` for a cohort."""
+    scores = _scores(cohort, clocks)
+    if all(each.refusal for each in scores):
+        raise Unsupported("It needs the CpGs of at least one clock; Chapter 1 says which it lacks.")
+    return pd.concat([each.values for each in scores if not each.refusal], axis="columns")
 
-    Without the normalisation this is not DunedinPACE, and it is not on that scale.
+
+def residuals(scores: pd.DataFrame, age: pd.Series, clocks: Mapping[str, Clock]) -> pd.DataFrame:
+    """Give predicted minus actual age, or the score itself for a clock that predicts no age.
+
+    Parameters
+    ----------
+    scores
+        Samples by clocks, from `clockbook.predict`.
+    age
+        In years, by sample ID.
+    clocks
+        By name, for each column of `scores`.
     """
-    return replace(
-        published_clock(PACE),
-        name=PACE_RAW_SUM,
-        label="PACE raw sum",
-        unit="arbitrary units",
-        normalisation="none",
-    )
+    is_age = [clocks[name].predicts_age for name in scores]
+    return scores - np.outer(aligned(age, scores, "age"), is_age)
 
 
-def audit_scores(cohort: Cohort, clocks: Sequence[LinearClock]) -> dict[str, Score]:
-    """Score a cohort, adding `pace_raw_sum` where it reaches samples that DunedinPACE cannot."""
-    scores = score_cohort(cohort, [*clocks, pace_raw_sum()])
-    if PACE not in scores or scores[PACE_RAW_SUM].values.count() <= scores[PACE].values.count():
-        del scores[PACE_RAW_SUM]
-    return scores
+def coverage(cohort: Cohort, clocks: Mapping[str, Clock]) -> pd.DataFrame:
+    """Tabulate, by clock, who has a score, how much was filled in, and why the rest have none.
 
-
-def coverage(scores: dict[str, Score], case: pd.Series) -> pd.DataFrame:
-    """Tabulate, by clock, who has a score, how much was filled in, and why the rest have none."""
-    rows = []
-    for name, score in scores.items():
-        scored = score.values.notna()
-        reasons = score.refusals.mode()
+    ``n_implausible`` counts ages that are impossible, or far outside the clock's training ages.
+    """
+    case, rows = cohort.samples["case"], []
+    for each in _scores(cohort, list(clocks.values())):
+        scored, reasons = each.values.notna(), each.refusals.mode()
         rows.append(
             {
-                "clock": name,
-                "label": score.clock.label,
-                "n_cpgs": len(score.clock.cpgs),
-                "n_absent": int(score.missing.all().sum()),
+                "clock": each.clock.name,
+                "label": each.clock.label,
+                "n_cpgs": len(each.clock.cpgs),
+                "n_absent": int(each.missing.all().sum()),
                 "n_control": int((scored & ~case).sum()),
                 "n_case": int((scored & case).sum()),
                 "n_unscored": int((~scored).sum()),
-                "most_filled_percent": 100 * score.missing_weight[scored].max(),
+                "n_implausible": int(each.implausible.sum()),
+                "most_filled_percent": 100 * each.missing_weight[scored].max(),
                 "reason": reasons.iloc[0] if len(reasons) else "",
-                "citation": score.clock.provenance.get("citation", ""),
-                "terms": score.clock.provenance.get("terms", ""),
+                "citation": each.clock.provenance.get("citation", ""),
+                "terms": each.clock.provenance.get("terms", ""),
             }
         )
     return pd.DataFrame(rows)
 
 
+def clock_inputs(cohort: Cohort, clock: Clock) -> pd.DataFrame:
+    """Give the filled and normalised betas that a clock weights; NaN for a sample that it refuses."""
+    parts = [
+        weighted_values(clock, betas, moments=moments)
+        for betas, moments in _sources(cohort, [clock])
+    ]
+    return pd.concat(parts).loc[cohort.samples.index]
+
+
+@cached
+def _scores(cohort: Cohort, clocks: Sequence[Clock]) -> list[Score]:
+    """Score each matrix on its own, so that a sample gets what ``predict`` gives its file."""
+    parts = [
+        [score(clock, betas, moments=moments) for clock in clocks]
+        for betas, moments in _sources(cohort, clocks)
+    ]
+    order = cohort.samples.index
+    return [
+        Score(
+            clock,
+            values=pd.concat([part.values for part in scores]).loc[order],
+            missing=pd.concat([part.missing for part in scores]).loc[order],
+            refusals=pd.concat([part.refusals for part in scores]),
+        )
+        for clock, *scores in zip(clocks, *parts, strict=True)
+        if scores
+    ]
+
+
+def _sources(
+    cohort: Cohort, clocks: Sequence[Clock]
+) -> Iterator[tuple[pd.DataFrame, pd.DataFrame | None]]:
+    """Read each matrix as `predict` would: the probes that it has, and its samples' moments."""
+    wanted = needed_cpgs(clocks)
+    z_scored = any(clock.normalisation == "z-score" for clock in clocks)
+    for name, store in cohort.stores.items():
+        source = cohort.subset(cohort.samples["source"] == name)
+        betas = source.betas(wanted[store.cpgs.get_indexer(wanted) >= 0])
+        betas.attrs["epic_v2"] = store.epic_v2
+        yield betas, sample_moments(source.blocks()) if z_scored else None
+
+
 def filling_error(
-    clock: LinearClock, betas: pd.DataFrame, shares: Sequence[float], *, n_draws: int, seed: int
+    clock: Clock, betas: pd.DataFrame, shares: Sequence[float], *, n_draws: int, seed: int
 ) -> pd.DataFrame:
     """Measure what missing probes cost, by dropping random ones from samples that have them.
 
@@ -90,7 +127,7 @@ def filling_error(
     """
     rng = np.random.default_rng(seed)
     values = betas.reindex(columns=clock.cpgs).fillna(clock.means).to_numpy(dtype=float)
-    size = clock.weights.abs().to_numpy() / clock.weights.abs().sum()
+    size = clock.importance
     orders = [rng.permutation(len(size)) for _ in range(n_draws)]
     rows = {}
     for share in shares:
@@ -105,7 +142,7 @@ def filling_error(
 
 
 def _mean_change(
-    clock: LinearClock, values: np.ndarray, fill: np.ndarray | float, dropped: np.ndarray
+    clock: Clock, values: np.ndarray, fill: np.ndarray | float, dropped: np.ndarray
 ) -> np.ndarray:
     weights = clock.weights.to_numpy()
     total = (values @ weights + clock.intercept)[:, None]

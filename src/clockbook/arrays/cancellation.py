@@ -6,17 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from clockbook.arrays.clock import LinearClock
+from clockbook.clocks.clock import Clock
 from clockbook.arrays.coherence import Coherence, ShiftMethod, coherence, signal_shifts
 from clockbook.arrays.paths import NestedModels
-from clockbook.arrays.scoring import weighted_values
+from clockbook.clocks.scoring import weighted_values
 
 # Above age 20, Horvath's transform is a straight line with this slope.
 _HORVATH_YEARS = 21
 
 
 def clock_coherence(
-    clock: LinearClock,
+    clock: Clock,
     betas: pd.DataFrame,
     age: pd.Series,
     case: pd.Series,
@@ -47,7 +47,7 @@ def measured(values: pd.DataFrame, betas: pd.DataFrame) -> pd.DataFrame:
     return values.where(betas.reindex(index=values.index, columns=values.columns).notna())
 
 
-def unit_weights(clock: LinearClock) -> pd.Series:
+def unit_weights(clock: Clock) -> pd.Series:
     """Give a clock's weights in the unit of its score."""
     return clock.weights * (_HORVATH_YEARS if clock.transform == "horvath" else 1)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from clockbook.arrays.cohort import Cohort
-from clockbook.arrays.references import cell_reference
+from clockbook.clocks.references import cell_reference
 from clockbook.errors import Unsupported
 from clockbook.stats.adjustment import is_known
 

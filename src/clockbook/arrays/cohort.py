@@ -1,23 +1,24 @@
 """The array samples of a study, with their betas left on disk until they are asked for."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 
 import numpy as np
 import pandas as pd
 
-from clockbook.arrays.roles import SHARES, assign_roles, complete_roles
+from clockbook.arrays.roles import ROLES, SHARES, assign_roles, complete_roles
 from clockbook.cache import fingerprint
-from clockbook.errors import InputError, Unsupported
+from clockbook.errors import InputError, Unsupported, check_choice
 from clockbook.readers.samples import left_out_note, match_samples, read_samples
 from clockbook.readers.store import BetaStore, open_betas
+from clockbook.stats.labels import MIN_PEOPLE, n_people
 from clockbook.study import ArraySource, Study
 
 BLOCK_VALUES = 16_000_000
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Cohort:
     """Samples from one or more beta matrices.
 
@@ -26,19 +27,37 @@ class Cohort:
     samples
         One row per sample: ``age``, ``group``, ``case``, ``cohort``, ``source``, ``panel``,
         ``simulated``, ``matrix_id``, ``split``, a boolean per role and, where known, ``sex``,
-        ``batch``, ``donor``, ``smoking`` and ``cell_*`` fractions.
+        ``batch``, ``donor``, ``smoking`` and ``cell_*`` fractions; then the sheet's own
+        columns.
     stores
         The beta matrix of each source.
     notes
-        What was converted, left out or decided while reading, as sentences.
+        What was converted, left out or decided while reading, as sentences. They name samples.
+    understood
+        For each source, which columns were read as what, and the size of each group.
+    study
+        The settings that the cohort was read with.
+    panel
+        The panel that it was narrowed to; empty in a study that has only one.
     """
 
     samples: pd.DataFrame
     stores: Mapping[str, BetaStore]
     notes: tuple[str, ...] = ()
+    understood: tuple[str, ...] = ()
+    study: Study = field(default_factory=Study)
+    panel: str = ""
 
     def __len__(self) -> int:
         return len(self.samples)
+
+    def __repr__(self) -> str:
+        return f"Cohort of {len(self):,} samples by {len(self.cpgs):,} CpGs"
+
+    @property
+    def age(self) -> pd.Series:
+        """Each sample's age, in years."""
+        return self.samples["age"]
 
     @cached_property
     def cpgs(self) -> pd.Index:
@@ -56,10 +75,10 @@ class Cohort:
         """Whether any sample is simulated."""
         return bool(self.samples["simulated"].any())
 
-    @cached_property
+    @property
     def fingerprint(self) -> str:
         """A digest of the samples and their betas."""
-        return fingerprint((self.samples.to_csv(), self.stores))
+        return fingerprint((self.samples, self.stores))
 
     def betas(self, cpgs: Iterable[str]) -> pd.DataFrame:
         """Read samples by ``cpgs``, as float32, with NaN where a source lacks a CpG."""
@@ -91,18 +110,40 @@ class Cohort:
         stores = {source: store for source, store in self.stores.items() if source in sources}
         return replace(self, samples=samples, stores=stores)
 
-    def with_role(self, role: str) -> "Cohort":
-        """Keep the samples that have a role."""
-        return self.subset(self.samples[role])
+    def with_role(self, *roles: str) -> "Cohort":
+        """Keep the samples that have any of some roles, such as ``"audit"`` or ``"train"``."""
+        for role in roles:
+            check_choice("role", role, ROLES)
+        if not (kept := self.samples[list(roles)].any(axis="columns")).any():
+            named = " or ".join(map(repr, roles))
+            raise Unsupported(f"It needs array samples with the role {named}; the study has none.")
+        return self.subset(kept)
 
-    def panels(self) -> dict[str, "Cohort"]:
-        """Divide into panels: the sets of sources that are trained and tested together."""
-        panel = self.samples["panel"]
-        return {name: self.subset(panel == name) for name in panel.unique()}
+    def controls(self, role: str | None = None) -> "Cohort":
+        """Keep the controls, or those of them that have a role."""
+        people = self.with_role(role) if role else self
+        return people.subset(~people.samples["case"])
+
+    def without_small_groups(self) -> "Cohort":
+        """Leave out each disease of fewer than five people, whom a summary could identify."""
+        sizes = {group: n_people(rows) for group, rows in self.samples.groupby("group")}
+        small = self.samples["case"] & (self.samples["group"].map(sizes) < MIN_PEOPLE)
+        if n_people(self.samples[~self.samples["case"]]) in range(1, MIN_PEOPLE):
+            small |= ~self.samples["case"]
+        if small.all():
+            raise Unsupported(f"It needs a group of at least {MIN_PEOPLE} people.")
+        return self.subset(~small)
+
+    def in_panel(self, panel: str = "") -> "Cohort":
+        """Keep one panel, by default the first: sources that are trained and tested together."""
+        panels = list(dict.fromkeys(source.panel for source in self.study.arrays))
+        check_choice("panel", panel := panel or panels[0], panels)
+        kept = self.subset(self.samples["panel"] == panel)
+        return replace(kept, panel=panel if len(panels) > 1 else "")
 
 
-def load_cohort(study: Study) -> Cohort:
-    """Read every array source of a study, match samples by ID and give them their roles."""
+def read_cohort(study: Study) -> Cohort:
+    """Do the work of `clockbook.load_cohort`, for a study whose files are on this machine."""
     if not study.arrays:
         raise Unsupported("It needs array data: a beta matrix and a sample sheet.")
     sources = [_load_source(source) for source in study.arrays]
@@ -114,7 +155,8 @@ def load_cohort(study: Study) -> Cohort:
         assigned.append(assign_roles(members, roles, seed=study.seed))
         notes += _split_notes(roles, study.seed)
     stores = {name: store for source in sources for name, store in source.stores.items()}
-    return Cohort(samples.join(pd.concat(assigned)), stores, tuple(notes))
+    understood = tuple(text for source in sources for text in source.understood)
+    return Cohort(samples.join(pd.concat(assigned)), stores, tuple(notes), understood, study)
 
 
 def _load_source(source: ArraySource) -> Cohort:
@@ -146,7 +188,10 @@ def _load_source(source: ArraySource) -> Cohort:
     ]
     # In order of ID, so that no result depends on the order of rows in a file.
     return Cohort(
-        samples.sort_index(), {source.name: store}, tuple(f"{source.name}: {n}" for n in notes)
+        samples.sort_index(),
+        {source.name: store},
+        notes=tuple(f"{source.name}: {note}" for note in notes),
+        understood=(f"{source.name}\n{sheet.describe()}",),
     )
 
 

@@ -11,6 +11,7 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
+from clockbook.clocks.scoring import column_blocks
 from clockbook.errors import InputError
 from clockbook.parallel import n_workers
 
@@ -19,7 +20,6 @@ Measure = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 # A tile and its sort keys stay in a core's cache from one step to the next.
 _TILE_VALUES = 250_000
-_BLOCK_VALUES = 32 * _TILE_VALUES
 
 
 def cpg_statistics(betas: Betas, age: pd.Series, case: pd.Series) -> pd.DataFrame:
@@ -66,12 +66,6 @@ def mann_whitney(betas: Betas, case: pd.Series) -> pd.DataFrame:
     ``log_p``, which is −log₁₀ p and stays finite where p underflows. NaN if a group is absent.
     """
     return _u_test(_scan(betas, [(_pair_counts, case)])[0])
-
-
-def column_blocks(betas: pd.DataFrame) -> Iterator[pd.DataFrame]:
-    """Cut a matrix into blocks of CpGs, so that no step copies all of it."""
-    step = max(1, _BLOCK_VALUES // max(1, len(betas)))
-    return (betas.iloc[:, start : start + step] for start in range(0, betas.shape[1], step))
 
 
 def _scan(betas: Betas, measures: list[tuple[Measure, pd.Series]]) -> list[pd.DataFrame]:

@@ -7,7 +7,7 @@ import pandas as pd
 from clockbook.arrays.held_out import summary
 from clockbook.arrays.methods import LABELS
 from clockbook.arrays.residuals import residual
-from clockbook.arrays.scoring import Score
+from clockbook.clocks.scoring import Score
 from clockbook.stats.held_out import evaluate_scores
 
 # A published clock is compared only if it scores this share of patients and of controls.

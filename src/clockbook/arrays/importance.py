@@ -3,14 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from clockbook.arrays.clock import LinearClock
+from clockbook.clocks.clock import Clock
 
 IMPORTANCES = ("importance", "importance_sd")
 MEASURES = ("r2", "noise_r2", "log_p")
 MIN_CPGS = 5
 
 
-def importances(clock: LinearClock, statistics: pd.DataFrame) -> pd.DataFrame:
+def importances(clock: Clock, statistics: pd.DataFrame) -> pd.DataFrame:
     """Put a clock's weights beside its CpGs' `cpg_statistics`.
 
     Returns

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from clockbook.arrays.clock import LinearClock
+from clockbook.clocks.clock import Clock
 from clockbook.arrays.coherence import ShiftMethod, shift_values
 from clockbook.arrays.cohort import Cohort
 from clockbook.arrays.paths import Path
@@ -147,7 +147,7 @@ class Targeted:
 
         return fit
 
-    def clocks(self) -> dict[str, tuple[LinearClock, Blend]]:
+    def clocks(self) -> dict[str, tuple[Clock, Blend]]:
         """Train each form once with nobody held out, for use on new samples."""
         samples = self.panel.samples
         trainer = _prepare(self.panel, samples.index, self.n_candidates)
@@ -156,7 +156,7 @@ class Targeted:
         for form in self._forms():
             (blend,) = targeting.blends(case, self.budget, cell_free=form == CELL_FREE)
             weights = pd.Series(blend.coef, trainer.cpgs)
-            clock = LinearClock(form, weights, blend.intercept, trainer.means, LABELS[form])
+            clock = Clock(form, weights, blend.intercept, trainer.means, LABELS[form])
             clocks[form] = clock, blend
         return clocks
 

@@ -12,7 +12,7 @@ from sklearn.utils import Tags, assert_all_finite, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from clockbook.arrays import ranking as rankings
-from clockbook.arrays.clock import MAX_MISSING_WEIGHT, LinearClock
+from clockbook.clocks.clock import Clock
 from clockbook.arrays.paths import NestedModels
 from clockbook.arrays.rectify import column_labels, on_raw_betas
 from clockbook.errors import InputError, suggest
@@ -116,12 +116,9 @@ class MFSS(RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         betas = validate_data(self, X, reset=False, dtype=_FLOATS, ensure_all_finite="allow-nan")
         clock = self._clock("mfss", pd.RangeIndex(self.n_features_in_))
-        used = betas[:, clock.cpgs]
-        gaps = np.isnan(used)
-        ages = clock.apply(np.where(gaps, clock.means, used))
-        return np.where(clock.missing_weight(gaps) > MAX_MISSING_WEIGHT, np.nan, ages)
+        return clock.apply(betas[:, clock.cpgs])
 
-    def to_clock(self, name: str = "mfss", *, cpgs: Sequence[str] | None = None) -> LinearClock:
+    def to_clock(self, name: str = "mfss", *, cpgs: Sequence[str] | None = None) -> Clock:
         """Give the model as a clock on raw betas, which finds its CpGs by name and can be saved.
 
         `cpgs` names the columns, and is needed only after fitting on a bare array. If that array
@@ -201,9 +198,9 @@ class MFSS(RegressorMixin, BaseEstimator):
             self.coef_[chosen] = (nnls if self.positive else np.linalg.lstsq)(centred, target)[0]
         self.intercept_ = float(y.mean() - self.means_ @ self.coef_)
 
-    def _clock(self, name: str, cpgs: pd.Index) -> LinearClock:
+    def _clock(self, name: str, cpgs: pd.Index) -> Clock:
         method = f"mFSS, {'non-negative' if self.positive else 'free'} weights"
-        return LinearClock(
+        return Clock(
             name,
             weights=pd.Series(self.coef_, cpgs)[self.coef_ != 0],
             intercept=self.intercept_,

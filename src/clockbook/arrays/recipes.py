@@ -7,7 +7,7 @@ from typing import Literal, Protocol, Self
 import numpy as np
 import pandas as pd
 
-from clockbook.arrays.clock import LinearClock
+from clockbook.clocks.clock import Clock
 from clockbook.arrays.coherence import ShiftMethod, shift_values
 from clockbook.arrays.cohort import Cohort
 from clockbook.arrays.cpg_statistics import age_trends
@@ -133,9 +133,9 @@ class Trainer:
         *,
         label: str = "",
         provenance: Mapping[str, str] | None = None,
-    ) -> LinearClock:
+    ) -> Clock:
         """Turn a model of the candidates, such as a search's best, into a clock on raw betas."""
-        return LinearClock(
+        return Clock(
             name,
             weights=pd.Series(model.coef, self.cpgs)[model.coef != 0],
             intercept=model.intercept,

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from clockbook.arrays.clock import LinearClock
+from clockbook.clocks.clock import Clock
 from clockbook.arrays.coherence import ShiftMethod, shift_values, signal_shifts
 from clockbook.arrays.ranking import align_shifts
 from clockbook.errors import InputError
@@ -110,7 +110,7 @@ def column_labels(estimator: BaseEstimator) -> pd.Index:
     return pd.RangeIndex(estimator.n_features_in_)
 
 
-def on_raw_betas(clock: LinearClock) -> LinearClock:
+def on_raw_betas(clock: Clock) -> Clock:
     """Rewrite a clock whose CpGs are named as a `Rectifier` names them: w (1 − x) = w − w x."""
     reflected = clock.cpgs.str.startswith(REFLECTED)
     cpgs = clock.cpgs.str.removeprefix(REFLECTED)

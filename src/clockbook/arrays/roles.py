@@ -34,13 +34,13 @@ def assign_roles(
     samples
         With ``source``, ``cohort``, ``group``, ``case`` and, if known, ``donor``.
     roles
-        The roles of each source. Sources with two or more of train, validation and test are
-        divided between them by donor.
+        The roles of each source. Each donor serves only one of train, validation and test, however
+        many sources they are in.
 
     Returns
     -------
-    One boolean column per role, and ``split``: whether the sample's source was divided between
-    training and testing. Only controls train or validate.
+    One boolean column per role, and ``split``: whether the sample's donor could have gone to
+    either training or testing. Only controls train or validate.
     """
     table = pd.DataFrame(
         {
@@ -48,24 +48,26 @@ def assign_roles(
             for role in ROLES
         }
     ).astype(bool)
-    table["split"] = table["train"] & table["test"]
-    position = _donor_positions(samples, seed)
-    for source, own in roles.items():
-        parts = [part for part in SHARES if part in own]
-        edges = np.cumsum([SHARES[part] for part in parts])
-        rows = samples["source"] == source
-        for index, part in enumerate(parts):
-            table.loc[rows, part] = np.searchsorted(edges / edges[-1], position[rows]) == index
-    table["shifts"] &= ~(table["split"] & table["test"])
+    donor, parts = _donors(samples), list(SHARES)
+    offered = table[parts].groupby(donor).transform("any")
+    edges = (offered * pd.Series(SHARES)).cumsum(axis="columns")
+    edges = edges.div(edges[parts[-1]], axis="index")
+    drawn = edges.lt(_positions(samples, donor, seed), axis="index").sum(axis="columns")
+    table[parts] &= np.equal.outer(drawn.to_numpy(), np.arange(len(parts)))
+    table["split"] = offered["train"] & offered["test"]
+    table["shifts"] &= ~(table["split"] & (drawn == parts.index("test")))
     for role in ("train", "validation"):
         table[role] &= ~samples["case"]
     return table
 
 
-def _donor_positions(samples: pd.DataFrame, seed: int) -> pd.Series:
-    """Spread the donors of each cohort and group evenly over (0, 1), in random order."""
+def _donors(samples: pd.DataFrame) -> pd.Series:
     own = "sample " + samples.index.to_series().astype(str)
-    donor = ("donor " + samples["donor"].astype("str")).fillna(own) if "donor" in samples else own
+    return ("donor " + samples["donor"].astype("str")).fillna(own) if "donor" in samples else own
+
+
+def _positions(samples: pd.DataFrame, donor: pd.Series, seed: int) -> pd.Series:
+    """Spread the donors of each cohort and group evenly over (0, 1), in random order."""
     # Sorted first, so that the order of a sheet's rows does not change the split.
     donors = samples[["cohort", "group"]].sort_index().groupby(donor).first()
     strata = donors.sample(frac=1, random_state=seed).groupby(["cohort", "group"], dropna=False)

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from clockbook.arrays.clock import LinearClock
+from clockbook.clocks.clock import Clock
 from clockbook.arrays.targeting import Targeting
 from clockbook.errors import InputError
 from clockbook.stats.adjustment import is_known
@@ -94,14 +94,14 @@ class TargetedClock(RegressorMixin, BaseEstimator):
         betas = validate_data(self, X, reset=False, dtype=np.float64, ensure_all_finite="allow-nan")
         return self._filled(betas) @ self.coef_ + self.intercept_
 
-    def to_clock(self, name: str = "targeted") -> LinearClock:
+    def to_clock(self, name: str = "targeted") -> Clock:
         """Give the fitted clock in the form that can be saved, audited and scored by name."""
         check_is_fitted(self)
         if not hasattr(self, "feature_names_in_"):
             raise InputError("A clock needs the CpGs' names: fit on a DataFrame of betas.")
         weights, means = (pd.Series(v, self.feature_names_in_) for v in (self.coef_, self.means_))
         provenance = {"method": f"Targeted clock, with a budget of {self.budget_:.2f} years"}
-        return LinearClock(
+        return Clock(
             name, weights[weights != 0], self.intercept_, means, provenance=provenance
         )
 

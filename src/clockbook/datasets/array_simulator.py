@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from clockbook.arrays.published import PUBLISHED, published_clock
-from clockbook.arrays.references import cell_reference, dunedinpace_background
+from clockbook.clocks.published import PUBLISHED, published_clock
+from clockbook.clocks.references import cell_reference, dunedinpace_background
 from clockbook.readers.blood import blood_medians
 
 MIDDLE_AGE = 50.0

@@ -5,18 +5,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import pandas as pd
-
-from clockbook.arrays.clock import LinearClock
-from clockbook.arrays.clock_file import load_clock
-from clockbook.arrays.predict import predict_with
-from clockbook.arrays.published import AUDITED, PUBLISHED, published_clock
+from clockbook.clocks.clock import Clock
+from clockbook.clocks.files import load_clock
+from clockbook.clocks.published import AUDITED, PUBLISHED, published_clock
+from clockbook.clocks.normalisation import least_share
+from clockbook.clocks.references import dunedinpace_background
 from clockbook.errors import InputError, suggest
 
 if TYPE_CHECKING:
-    from clockbook.study import Study
+    from clockbook.arrays.cohort import Cohort
 
-ClockLike = LinearClock | str | Path
+ClockLike = Clock | str | Path
 
 # name: (download, label)
 PAPER_MODELS = {
@@ -31,44 +30,9 @@ _PAPER = {
 }
 
 
-def predict(
-    betas: pd.DataFrame | str | Path,
-    clocks: ClockLike | Iterable[ClockLike] | None = None,
-    *,
-    scale: str = "auto",
-) -> pd.DataFrame:
-    """Score each sample of a beta matrix.
-
-    A few missing betas are filled from the clock's reference values. What was filled, and each
-    clock or sample that was left out, is logged as a warning with the reason.
-
-    Parameters
-    ----------
-    betas
-        A matrix in either orientation, or its file. It is not changed, and only the probes that
-        the clocks need are kept in memory.
-    clocks
-        Names, clock files or clocks. By default, each published clock that the matrix covers,
-        except ``zhang2019``, which needs every probe.
-    scale
-        ``"beta"``, ``"percent"`` or ``"m"``, for when the values leave it in doubt.
-
-    Returns
-    -------
-    Samples by clocks, each in its own unit; NaN where a sample lacks too many of its probes.
-
-    Raises
-    ------
-    InputError
-        If a clock that was asked for cannot be scored, or no clock can.
-    """
-    given = [clocks] if isinstance(clocks, ClockLike) else clocks or ()
-    return predict_with(betas, find_clocks(given), scale=scale)
-
-
-def find_clock(clock: ClockLike) -> LinearClock:
+def find_clock(clock: ClockLike) -> Clock:
     """Find a clock by its name, in any letter case, or read it from a file."""
-    if isinstance(clock, LinearClock):
+    if isinstance(clock, Clock):
         return clock
     name = clock.strip().lower().replace("-", "_") if isinstance(clock, str) else ""
     if name in PUBLISHED:
@@ -81,16 +45,16 @@ def find_clock(clock: ClockLike) -> LinearClock:
     return load_clock(clock)
 
 
-def find_clocks(clocks: Iterable[ClockLike]) -> list[LinearClock]:
+def find_clocks(clocks: Iterable[ClockLike]) -> list[Clock]:
     """Find each clock once. One whose name is taken is called by its file, or else numbered."""
-    found: dict[str, LinearClock] = {}
+    found: dict[str, Clock] = {}
     seen = set()
     for given in clocks:
         clock = find_clock(given)
         if clock.fingerprint in seen:
             continue
         seen.add(clock.fingerprint)
-        path = Path(clock.name if isinstance(given, LinearClock) else given)
+        path = Path(clock.name if isinstance(given, Clock) else given)
         names = (clock.name, path.name, f"{path.parent.name}/{path.name}")
         free = (name for name in names if name not in {*found, "sample"} and name[0] != "/")
         name = next(free, f"{clock.name}_{len(found) + 1}")
@@ -98,12 +62,23 @@ def find_clocks(clocks: Iterable[ClockLike]) -> list[LinearClock]:
     return list(found.values())
 
 
-def study_clocks(study: "Study") -> list[LinearClock]:
-    """List the clocks that a study audits: the seven of the paper, then its own."""
-    return find_clocks([*AUDITED, *study.clocks])
+def study_clocks(cohort: "Cohort") -> dict[str, Clock]:
+    """List by name the clocks that a cohort's study audits: the paper's seven, then its own.
+
+    Where a matrix has DunedinPACE's weighted probes but not its background, ``pace_raw_sum`` comes
+    last: those weights on raw betas, as Skinner et al. used them. That is not DunedinPACE.
+    """
+    clocks = {clock.name: clock for clock in find_clocks([*AUDITED, *cohort.study.clocks])}
+    pace, background = clocks["dunedinpace"], dunedinpace_background().index
+    for store in cohort.stores.values():
+        has_model = pace.missing_weight(store.cpgs.get_indexer(pace.cpgs) < 0) <= pace.max_missing
+        if has_model and (store.cpgs.get_indexer(background) >= 0).mean() < least_share(store.epic_v2):
+            raw = replace(pace, unit="arbitrary units", normalisation="none")
+            clocks["pace_raw_sum"] = replace(raw, name="pace_raw_sum", label="PACE raw sum")
+    return clocks
 
 
-def _paper_model(name: str) -> LinearClock:
+def _paper_model(name: str) -> Clock:
     from clockbook.datasets.downloads import fetch
 
     download, label = PAPER_MODELS[name]

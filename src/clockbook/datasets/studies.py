@@ -2,18 +2,22 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from clockbook.datasets import demo, papers
 from clockbook.datasets.downloads import fetch
 from clockbook.errors import InputError, suggest
 from clockbook.study import ArraySource, Part, SequencingSource, Study, read_study
 
+if TYPE_CHECKING:
+    from clockbook.arrays.cohort import Cohort
+    from clockbook.reads.cohort import ReadCohort
+
 ARRAY_SETTINGS = ("arrays", "clocks", "probe_genes")
 SEQUENCING_SETTINGS = ("sequencing", "genes", "example_reads")
 
 
-def open_study(study: str | Path = "demo", *, part: Part | None = None) -> Study:
+def open_study(study: str | Path | Study = "demo", *, part: Part | None = None) -> Study:
     """Open ``demo``, ``papers``, ``papers-full`` or a study file.
 
     Parameters
@@ -24,6 +28,8 @@ def open_study(study: str | Path = "demo", *, part: Part | None = None) -> Study
         Keep only the arrays or only the sequencing. The other is then neither downloaded nor
         simulated, and changes to it leave cached results valid.
     """
+    if isinstance(study, Study):
+        return study
     opened = outline(study)
     if opened.builtin:
         for own_part, load in BUILTIN[opened.builtin].loaders.items():
@@ -39,6 +45,58 @@ def open_study(study: str | Path = "demo", *, part: Part | None = None) -> Study
             "listed_files": tuple(file for source in sequencing for file in _listed_files(source)),
         }
     )
+
+
+def load_cohort(study: str | Path | Study = "demo") -> "Cohort":
+    """Read every array source of a study, match samples by ID and give them their roles.
+
+    Parameters
+    ----------
+    study
+        ``demo``, ``papers``, ``papers-full``, the path of a study file, or an open study.
+    """
+    from clockbook.arrays.cohort import read_cohort
+
+    return read_cohort(open_study(study, part="arrays"))
+
+
+def load_reads(
+    study: str | Path | Study = "demo",
+    cohort: str = "",
+    *,
+    min_coverage: int = 10,
+    min_share: float = 0.8,
+    min_sample_coverage: float = 0.6,
+    ignore_start: int = 0,
+    ignore_end: int = 0,
+) -> "ReadCohort":
+    """Score one sequencing cohort of a study, and leave out the samples with too little coverage.
+
+    Each sample is cached by its content and settings: an interrupted run resumes, and an added
+    sample is the only one that is read.
+
+    Parameters
+    ----------
+    study
+        As for `load_cohort`.
+    cohort
+        The name of an entry under ``sequencing``; by default the largest, real before simulated.
+    min_coverage
+        Reads at a locus, or calls in a window, for a sample to have a value.
+    min_share
+        Share of the samples that must have a value for a locus to be used.
+    min_sample_coverage
+        A sample is left out if, of the loci that half of the cohort covers, it covers less than
+        this share of what the median sample does.
+    ignore_start, ignore_end
+        Bases at the 5′ and 3′ end of each read that give no call.
+    """
+    from clockbook.reads.cohort import CoverageRule, read_cohort
+    from clockbook.reads.tracks import Scoring
+
+    rule = CoverageRule(min_coverage, min_share, min_sample_coverage)
+    scoring = Scoring(max(min_coverage, 2), ignore_start, ignore_end)  # It takes two to disagree.
+    return read_cohort(open_study(study, part="sequencing"), cohort, rule, scoring)
 
 
 def outline(study: str | Path) -> Study:

@@ -1,13 +1,13 @@
 """One look for every figure: sized for a journal page, safe for colour-blind readers."""
 
-from typing import Any, Literal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
-import matplotlib as mpl
 from cycler import cycler
+from matplotlib import pyplot, rcParams
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullFormatter
-from matplotlib.transforms import Bbox
 
 # Okabe and Ito's palette.
 BLUE, VERMILION, GREEN, ORANGE = "#0072B2", "#D55E00", "#009E73", "#E69F00"
@@ -16,7 +16,7 @@ PALETTE = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, BLACK, YELLOW)
 CONTROL, CASE, MUTED = BLUE, VERMILION, "#8C8C8C"
 
 WIDTH_INCHES = 7.2
-DPI = 200
+OWN_FIGURE = "clockbook"
 
 STYLE: dict[Any, Any] = {
     "axes.prop_cycle": cycler(color=PALETTE),
@@ -38,43 +38,32 @@ STYLE: dict[Any, Any] = {
 }
 
 
-def subplots(
-    rows: int = 1,
-    columns: int = 1,
-    *,
-    height: float | None = None,
-    width: float = WIDTH_INCHES,
-    **options: Any,
-) -> tuple[Figure, Any]:
-    """Make a figure in the book's style, like ``pyplot.subplots``. Sizes are in inches."""
-    # Ticks are made when a figure is drawn, so the style has to outlive this call.
-    mpl.rcParams.update(STYLE)
-    figure = Figure(figsize=(width, height or 0.6 + 2.2 * rows), layout="constrained")
-    return figure, figure.subplots(rows, columns, **options)
+@contextmanager
+def style() -> Iterator[None]:
+    """Draw in the book's style, and leave matplotlib's settings as they were."""
+    # rc_context would also undo the backend's start-up, and a notebook would show no more plots.
+    before = {key: rcParams[key] for key in STYLE}
+    rcParams.update(STYLE)
+    try:
+        yield
+    finally:
+        rcParams.update(before)
 
 
-def log_axis(ax: Axes, which: Literal["x", "y"]) -> None:
-    """Put an axis on a log scale with plain numbers as labels."""
-    ax.set(**{f"{which}scale": "log"})
-    axis = ax.xaxis if which == "x" else ax.yaxis
-    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
-    axis.set_minor_formatter(NullFormatter())
+def new_figure(width: float, height: float) -> Figure:
+    """Make an empty figure of a size in inches."""
+    figure = pyplot.figure(figsize=(width, height), layout="constrained")
+    figure.set_gid(OWN_FIGURE)
+    return figure
 
 
-def finish(figure: Figure, *, simulated: bool) -> Bbox:
-    """Fix a figure's layout and return the box, in inches, that holds all of it.
+def axes(ax: Axes | None, width: float = 4.8, height: float = 2.9) -> Axes:
+    """Give the caller's axes, or else new ones."""
+    return new_figure(width, height).subplots() if ax is None else ax
 
-    A simulated figure is labelled above that content, so that the label travels with the image.
-    """
-    figure.set_dpi(DPI)  # Text is measured at the resolution at which it will be drawn.
-    if engine := figure.get_layout_engine():
-        engine.execute(figure)
-    figure.set_layout_engine(None)  # With any engine, even "none", each save draws twice.
-    for legend in figure.legends:  # Or it would move to the edge of the box when that is saved.
-        legend.set_bbox_to_anchor((0, 0, 1, 1), figure.transFigure)
-    box = figure.get_tightbbox().padded(0.05)
-    if not simulated:
-        return box
-    x, y = (box.x1 - 0.05, box.y1) / figure.get_size_inches()
-    figure.text(x, y, "Simulated data", ha="right", color=VERMILION, weight="bold")
-    return Bbox.from_extents(box.x0, box.y0, box.x1, box.y1 + 0.15)
+
+def legend(ax: Axes) -> Axes:
+    """Add a legend if anything is labelled."""
+    if ax.get_legend_handles_labels()[0]:
+        ax.legend()
+    return ax

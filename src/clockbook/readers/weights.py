@@ -8,42 +8,34 @@ import pandas as pd
 
 from clockbook.errors import InputError
 from clockbook.readers.cells import examples, fold, is_missing, is_number, name_key, quote
-from clockbook.readers.clock_file import read_clock_file
+from clockbook.readers.clock_file import ClockFile
 from clockbook.readers.probes import are_probes, cpg_names, is_probe
 from clockbook.readers.tables import find_column, to_numbers
 
 logger = logging.getLogger(__name__)
 
-KIND = "array"
-
 _PROBE_NAMES = ("cpg", "cpgmarker", "probe", "probeid", "feature", "term", "marker", "id")
 _WEIGHT_NAMES = ("weight", "weights", "coefficient", "coefficienttraining", "coef", "estimate")
+HEADINGS = _PROBE_NAMES + _WEIGHT_NAMES
 _INTERCEPT_NAMES = ("intercept", "const", "constant")
 _FLAGS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False, "": False}
 
 
 @dataclass(frozen=True)
 class WeightTable:
-    """Weights on raw betas and, where given, mean betas, both by probe; and the file's header."""
+    """Weights on raw betas and, where given, mean betas, both by probe."""
 
     weights: pd.Series
     intercept: float
     means: pd.Series
-    header: dict[str, str]
 
 
-def read_weights(path: str | Path) -> WeightTable:
+def weights_in(stored: ClockFile, path: str | Path) -> WeightTable:
     """Read a table that has a column of probes and a column of weights.
 
     A row called "intercept" holds the intercept. A ``mean`` column gives the betas that fill
     gaps. Where a ``reflect`` column is true, the weight applies to 1 − beta, and is converted.
     """
-    stored = read_clock_file(path, expect=_PROBE_NAMES + _WEIGHT_NAMES)
-    if stored.kind not in (None, KIND):
-        raise InputError(
-            f"{path} is a clock of kind {quote(stored.kind)}, which does not score a beta matrix. "
-            "Give it a sheet of sequencing samples."
-        )
     table = _with_first_row(stored.table)
     # A clock that clockbook saved keeps its features' names, whatever they are.
     own_column = find_column(table, ["cpg"]) if stored.kind else None
@@ -60,7 +52,7 @@ def read_weights(path: str | Path) -> WeightTable:
     probes = pd.Series(cpg_names(names), names.index)
     by_probe = rows[is_feature].groupby(probes[is_feature], sort=False)
     return WeightTable(
-        by_probe["weight"].sum(), float(intercept), by_probe["mean"].mean(), stored.header
+        by_probe["weight"].sum(), float(intercept), by_probe["mean"].mean()
     )
 
 

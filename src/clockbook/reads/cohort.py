@@ -2,63 +2,69 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from clockbook.cache import cached, fingerprint
-from clockbook.errors import InputError
+from clockbook.cache import cached, file_digest, fingerprint
+from clockbook.clocks.files import MEASURING
+from clockbook.errors import InputError, Unsupported, check_choice, check_number
+from clockbook.genes.nearest import nearest_genes
+from clockbook.readers.annotation import read_gene_sets, read_genes
+from clockbook.readers.read_files import holds_reads
+from clockbook.reads.measures import checked_measure, tiling_of
+from clockbook.stats.splitting import linked_groups
 from clockbook.parallel import map_tasks
 from clockbook.readers.cells import counted, examples, quote
 from clockbook.readers.samples import SampleSheet, read_samples
 from clockbook.reads.matrices import Block, blocks
 from clockbook.reads.tracks import BYTES_PER_SAMPLE, Scoring, Tracks, load_tracks
-from clockbook.study import SequencingSource
+from clockbook.study import SequencingSource, Study
 
 MAX_SAMPLES = 10_000
+SMALL_COHORT = 40
+"""Below this, a cohort only checks the trends of a larger one, if the study has a larger one."""
 _CHECKED_MEASURES = ("window_250", "pdr")
 
 
 @dataclass(frozen=True)
 class CoverageRule:
-    """What counts as covered.
-
-    Attributes
-    ----------
-    min_coverage
-        Calls that a sample needs in a window. (`Scoring.min_depth` is the same for a score.)
-    min_share
-        Share of the samples that must have a value for a locus to be used.
-    min_sample_coverage
-        A sample is left out if, of the loci that half of the cohort covers, it covers less than
-        this share of what the median sample does.
-    """
+    """What counts as covered. `clockbook.load_reads` describes each setting."""
 
     min_coverage: int = 10
     min_share: float = 0.8
     min_sample_coverage: float = 0.6
 
+    def __post_init__(self) -> None:
+        check_number("min_coverage", self.min_coverage, 1, whole=True)
+        check_number("min_share", self.min_share, 0, 1)
+        check_number("min_sample_coverage", self.min_sample_coverage, 0, 1)
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False, repr=False)
 class ReadCohort:
-    """Samples with an age and enough coverage.
+    """Sequenced samples with an age and enough coverage. Get one from `clockbook.load_reads`.
 
     Attributes
     ----------
     samples
-        Indexed by sample: `age`, `depth`, `coverage` relative to the median sample, `content`
-        (equal for copies of one file) and, where the sheet gives it, `donor`.
+        By sample: ``age``; mean ``depth``; ``coverage`` relative to the median sample;
+        ``content``, a short checksum of its file; and the sheet's other columns, such as
+        ``batch`` and ``donor``. Copies of one file count as one donor.
     tracks
         In the order of `samples`.
     left_out
         The relative coverage of the samples that had too little.
     unit
         Of age.
+    notes
+        What was decided or left out while reading, as sentences. They name samples.
     """
 
-    name: str
+    study: Study
+    source: SequencingSource
     samples: pd.DataFrame
     tracks: tuple[Tracks, ...]
     left_out: pd.Series
@@ -66,7 +72,39 @@ class ReadCohort:
     rule: CoverageRule
     scoring: Scoring
     notes: tuple[str, ...] = ()
-    simulated: bool = False
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def __repr__(self) -> str:
+        return f"{self.name}: {len(self):,} samples of {'reads' if self.has_scores else 'counts'}"
+
+    @property
+    def name(self) -> str:
+        """The cohort's name in the study."""
+        return self.source.name
+
+    @property
+    def simulated(self) -> bool:
+        """Whether the data are simulated."""
+        return self.source.simulated
+
+    @property
+    def age(self) -> pd.Series:
+        """Each sample's age, in `unit`."""
+        return self.samples["age"]
+
+    @property
+    def measuring(self) -> dict[str, int]:
+        """The settings that a clock needs to measure a new sample as these were."""
+        settings = vars(self.scoring) | vars(self.rule)
+        return {key: int(settings[key]) for key in MEASURING}
+
+    @cached_property
+    def gene_sets(self) -> dict[str, frozenset[str]]:
+        """The study's gene sets; empty unless it names both ``genes`` and ``gene_sets``."""
+        source = self.source
+        return read_gene_sets(source.gene_sets) if source.genes and source.gene_sets else {}
 
     @property
     def has_scores(self) -> bool:
@@ -77,6 +115,39 @@ class ReadCohort:
     def fingerprint(self) -> str:
         """A digest of what `blocks` yields."""
         return fingerprint(([sample.folder.name for sample in self.tracks], self.rule))
+
+    def require(self, *, n_samples: int, scores: bool = False) -> "ReadCohort":
+        """Give the cohort back if it has this many samples and, if asked for, scores from reads."""
+        if scores and not self.has_scores:
+            raise Unsupported("It needs reads (BAM, SAM or mHap), and this cohort has count files.")
+        if len(self) < n_samples:
+            raise Unsupported(
+                f"It needs {n_samples} samples with an age and enough coverage; this cohort has "
+                f"{len(self)}, and {len(self.left_out)} more with too little coverage."
+            )
+        if self.age.nunique() < 2:
+            raise Unsupported("It needs samples of different ages.")
+        return self
+
+    def checked(self, measures: str | Sequence[str]) -> list[str]:
+        """List measures once each, and refuse one that is unknown or that counts cannot give."""
+        listed = [measures] if isinstance(measures, str) else measures
+        names = list(dict.fromkeys(map(checked_measure, listed)))
+        self.require(n_samples=1, scores=not all(map(tiling_of, names)))
+        return names
+
+    def loci(self, measures: str | Sequence[str]) -> pd.DataFrame:
+        """List the covered loci: ``measure``, ``chrom``, ``start`` and ``end``, counted as in BED."""
+        parts = [block.loci() for block in self.blocks(self.checked(measures))]
+        none = pd.DataFrame(columns=["measure", "chrom", "start", "end"])
+        return pd.concat(parts, ignore_index=True) if parts else none
+
+    def with_genes(self, loci: pd.DataFrame) -> pd.DataFrame:
+        """Add each locus's nearest ``gene`` and its ``distance_bp``, if the study names genes."""
+        if self.source.genes is None or loci.empty:
+            return loci.assign(gene=pd.Series(dtype=str), distance_bp=pd.Series(dtype="Int64"))
+        nearest = nearest_genes(loci, read_genes(self.source.genes))
+        return loci.join(nearest.astype({"distance_bp": "Int64"}))
 
     def blocks(self, measures: Sequence[str]) -> Iterator[Block]:
         """Walk the cohort's matrices, a stretch of the genome at a time."""
@@ -89,7 +160,7 @@ class ReadCohort:
         """Hold one whole matrix in memory: samples by loci (chrom, start, end), NaN for gaps."""
         parts = [
             pd.DataFrame(block.values, columns=pd.MultiIndex.from_frame(block.loci().iloc[:, 1:]))
-            for block in self.blocks([measure])
+            for block in self.blocks(self.checked(measure))
         ]
         none = pd.DataFrame(index=range(len(self.samples)))
         return (pd.concat(parts, axis=1) if parts else none).set_axis(self.samples.index)
@@ -130,37 +201,62 @@ def locate_files(samples: pd.DataFrame, sheet: Path) -> pd.Series:
     return files
 
 
-def load_read_cohort(
-    source: SequencingSource, *, rule: CoverageRule | None = None, scoring: Scoring | None = None
-) -> ReadCohort:
-    """Score a sheet's samples in parallel, and leave out those with too little coverage.
+def cohort_names(study: Study) -> list[str]:
+    """Name the sequencing cohorts to analyse in their own right: real ones first, then by size.
 
-    Each sample is cached by its content and settings: an interrupted run resumes, and an added
-    sample is the only one that is read.
+    A small cohort is left out beside a larger one that can do all that it can.
     """
+    files = {source.name: read_sheet(source).table["file"] for source in study.sequencing}
+    names: list[str] = []
+    for source in sorted(study.sequencing, key=lambda s: (s.simulated, -len(files[s.name]))):
+        own, larger = files[source.name], [files[n] for n in names if len(files[n]) >= SMALL_COHORT]
+        if len(own) >= SMALL_COHORT or not any(_all_reads(f) >= _all_reads(own) for f in larger):
+            names.append(source.name)
+    return names
+
+
+def _all_reads(files: pd.Series) -> bool:
+    return all(map(holds_reads, files))
+
+
+def read_cohort(study: Study, name: str, rule: CoverageRule, scoring: Scoring) -> ReadCohort:
+    """Do the work of `clockbook.load_reads`, for a study whose files are on this machine."""
+    if not (sources := {source.name: source for source in study.sequencing}):
+        raise Unsupported("It needs sequencing data: a sheet of sample, age and file.")
+    check_choice("cohort", name := name or cohort_names(study)[0], sources)
+    source = sources[name]
     sheet = read_sheet(source)
     unit = source.age_unit or sheet.age_unit or "years"
-    scoring = replace(scoring or Scoring(), reference=source.reference, cpgs=source.cpgs)
+    scoring = replace(scoring, reference=source.reference, cpgs=source.cpgs)
     # In order of name, so that the order of a sheet's rows changes no result.
     table = sheet.table.sort_index()
     load = partial(load_tracks, scoring=scoring)
     tracks = tuple(map_tasks(load, table["file"], bytes_each=BYTES_PER_SAMPLE))
-    samples = table.filter(["age", "donor"]).assign(
+    samples = table.drop(columns=["file", "group", "case"]).assign(
         depth=np.array([sample.depth for sample in tracks], dtype=float),
-        content=[sample.folder.name for sample in tracks],
+        content=table["file"].map(short_checksum),
     )
-    none = pd.Series(dtype=float)
-    everyone = ReadCohort(
-        source.name, samples, tracks, none, unit, rule or CoverageRule(), scoring, sheet.notes
-    )
+    if samples["content"].duplicated().any():
+        samples["donor"] = linked_groups(samples.filter(["donor", "content"])).astype(str)
+    everyone = ReadCohort(study, source, samples, tracks, pd.Series(dtype=float), unit, rule, scoring)
     cohort = _without_thin_samples(everyone)
-    return replace(cohort, notes=(*sheet.notes, *_notes(cohort)), simulated=source.simulated)
+    if cohort.samples.empty:
+        raise Unsupported(
+            f"No locus reaches a coverage of {rule.min_coverage} in half of the samples. "
+            "Lower min_coverage, or check that they share a genome build."
+        )
+    return replace(cohort, notes=(*sheet.notes, *_notes(cohort)))
+
+
+def short_checksum(path: Path) -> str:
+    """Give enough of a file's SHA-256 to know it again."""
+    return file_digest(path)[:12]
 
 
 def _without_thin_samples(cohort: ReadCohort) -> ReadCohort:
     coverage = _relative_coverage(replace(cohort, rule=replace(cohort.rule, min_share=0.5)))
     samples = cohort.samples.assign(coverage=coverage)
-    kept = coverage >= cohort.rule.min_sample_coverage
+    kept = (coverage >= cohort.rule.min_sample_coverage) & (coverage > 0)
     tracks = tuple(sample for sample, keep in zip(cohort.tracks, kept, strict=True) if keep)
     return replace(
         cohort, samples=samples[kept], tracks=tracks, left_out=samples["coverage"][~kept]

@@ -6,6 +6,8 @@ Measures go by name: ``pdr``, ``window_250``, or ``window_100_20`` for 100 bp sl
 import re
 from dataclasses import dataclass
 
+from clockbook.errors import InputError, suggest
+
 SCORE_LABELS = {
     "pdr": "PDR",
     "mhl": "MHL",
@@ -38,8 +40,21 @@ def tiling_of(measure: str) -> Tiling | None:
     return Tiling(size_bp, step_bp) if step_bp <= size_bp <= MAX_WINDOW_BP else None
 
 
+def checked_measure(name: str) -> str:
+    """Give a measure's name in lower case, or refuse one that is unknown."""
+    measure = str(name).lower()
+    if measure in SCORE_LABELS or tiling_of(measure):
+        return measure
+    if measure.startswith("window"):
+        raise InputError(
+            f"There are no windows {name!r}. Give a size of up to {MAX_WINDOW_BP:,} bp, and any "
+            "step no larger than that, as in 'window_250' or 'window_100_20'."
+        )
+    raise InputError(f"Unknown score {name!r}.{suggest(measure, SCORE_LABELS)}")
+
+
 def label(measure: str) -> str:
     """Name a measure for a reader: "qFDRP", "250 bp", "100 bp sliding by 20"."""
     if not (tiling := tiling_of(measure)):
-        return SCORE_LABELS[measure]
+        return SCORE_LABELS[checked_measure(measure)]
     return f"{tiling.size_bp:,} bp" + (f" sliding by {tiling.step_bp:,}" if tiling.slides else "")

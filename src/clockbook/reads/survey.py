@@ -8,8 +8,8 @@ import pandas as pd
 
 from clockbook.cache import cached
 from clockbook.reads.cohort import ReadCohort
-from clockbook.reads.design import Design
-from clockbook.reads.spearman import spearman
+from clockbook.reads.learn.nesting import Design
+from clockbook.reads._spearman import spearman
 
 _LOCI = {"chrom": "category", "start": int, "end": int, "rho": float, "shuffled_rho": np.float32}
 N_SHUFFLES = 20
@@ -46,7 +46,7 @@ class Survey:
 @cached
 def survey(cohort: ReadCohort, score: str, design: Design, thresholds: Sequence[float]) -> Survey:
     """Correlate each locus with age in one pass over a cohort."""
-    subsets = np.array([design.training(name) for name in design.outer_sets])
+    subsets = np.array([design.training_sets[name] for name in design.outer_sets])
     shuffled_age = design.shuffled().age
     # One row of choices per outer set, one for the shuffled ages, and one that takes every locus.
     means = _Means(2 * (len(subsets) + 1) + 1, len(design.age))
@@ -108,7 +108,7 @@ class _Chance:
     """The share of loci that pass on shuffled ages, with the data's own ties and gaps."""
 
     def __init__(self, design: Design, thresholds: Sequence[float], n_loci: int) -> None:
-        self._age, self._rng = design.age, np.random.default_rng(design.seed)
+        self._age, self._rng = design.age, np.random.default_rng(design.folds.seed)
         self._thresholds = np.array(thresholds)[:, None]
         self._step = 1 + n_loci // MAX_SHUFFLED_LOCI
         self._passed, self._tried = np.zeros(len(thresholds)), 0

@@ -1,0 +1,1 @@
+"""The clock type, its files, the published clocks, and the one rule for missing values."""

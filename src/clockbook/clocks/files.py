@@ -1,0 +1,154 @@
+"""Clocks as files: clockbook's own, and tables of weights from anywhere. None is ever run."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, get_args
+
+import numpy as np
+import pandas as pd
+
+from clockbook.clocks.clock import Clock, Normalisation, Transform
+from clockbook.clocks.references import dunedinpace_background
+from clockbook.clocks.trees import Trees
+from clockbook.errors import InputError, suggest
+from clockbook.readers.blood import blood_medians
+from clockbook.readers.cells import is_number, quote, to_number
+from clockbook.readers.clock_file import ClockFile, read_clock_file, write_clock_file
+from clockbook.readers.tables import to_numbers
+from clockbook.readers.weights import HEADINGS, weights_in
+
+ARRAY, READ_LINEAR, READ_FOREST = "array", "read_linear", "read_forest"
+MEASURING = ("min_coverage", "min_depth", "ignore_start", "ignore_end", "unbiased")
+
+_TYPICAL_AGES = (5, 120)
+_CHOICES = {"transform": get_args(Transform), "normalisation": get_args(Normalisation)}
+_SETTINGS = ("name", "label", "unit", *_CHOICES)
+_RESERVED = {*_SETTINGS, *MEASURING, "format", "kind", "intercept", "ages", "n_loci", "n_rows"}
+_LOCUS_NUMBERS = ["start", "end", "mean", "low", "high", "importance"]
+
+
+def save_clock(clock: Clock, path: str | Path) -> None:
+    """Write a clock as a CSV file that `load_clock` and ``clockbook predict --clock`` read.
+
+    A clock from sequencing has a row for each locus and then, if it is a forest, for each node.
+    """
+    if not can_save(clock):
+        raise InputError(f"{clock.label} is neither linear nor a Forest, so no table can hold it.")
+    header: dict[str, object] = {key: getattr(clock, key) for key in _SETTINGS}
+    if clock.ages:
+        header["ages"] = "{:g} to {:g}".format(*clock.ages)
+    header |= {f"source {k}" if k in _RESERVED else k: v for k, v in clock.provenance.items()}
+    if not clock.is_for_reads:
+        rows = {
+            "cpg": ["intercept", *clock.cpgs],
+            "weight": [float(clock.intercept), *clock.weights.tolist()],
+            "mean": [None, *clock.means.tolist()],
+        }
+        write_clock_file(path, kind=ARRAY, header=header, table=pd.DataFrame(rows))
+        return
+    loci = clock.loci.assign(mean=clock.means)[["measure", "chrom", *_LOCUS_NUMBERS]]
+    if clock.model is None:
+        kind, table = READ_LINEAR, loci.assign(weight=clock.weights)
+        header["intercept"] = clock.intercept
+    else:
+        nodes = pd.DataFrame(vars(clock.model))
+        kind, table = READ_FOREST, pd.concat([loci.astype(object), nodes.astype(object)])
+    header |= {**clock.measuring, "n_loci": len(loci), "n_rows": len(table)}
+    write_clock_file(path, kind=kind, header=header, table=table)
+
+
+def can_save(clock: Clock) -> bool:
+    """Tell whether a table can hold a clock."""
+    return clock.model is None or isinstance(clock.model, Trees)
+
+
+def load_clock(path: str | Path) -> Clock:
+    """Read any clock that `save_clock` wrote, or any table of probes and their weights.
+
+    A clock without a name takes its file's. A probe without a mean takes the blood median.
+    A clock without a unit is in years, unless what it gives typical blood cannot be an age.
+    """
+    file = read_clock_file(path, expect=HEADINGS)
+    settings = _settings(file.header, path)
+    if file.kind in (None, ARRAY):
+        return _array_clock(file, path, settings)
+    if file.kind not in (READ_LINEAR, READ_FOREST):
+        raise InputError(f"{path} is a clock of unknown kind {quote(file.kind)}. Upgrade clockbook.")
+    try:
+        return _read_clock(file, path, settings)
+    except InputError:
+        raise
+    except KeyError as error:
+        problem = f"it lacks {error}"
+    except ValueError as error:
+        problem = str(error)
+    raise InputError(f"{path} is not a whole clock: {problem}. Copy it again from the results.")
+
+
+def _settings(header: dict[str, str], path: str | Path) -> dict[str, Any]:
+    settings: dict[str, Any] = {"name": Path(path).name.split(".")[0] or "clock"}
+    settings |= {key: header[key] for key in _SETTINGS if header.get(key)}
+    for key in _CHOICES.keys() & settings.keys():
+        settings[key] = settings[key].lower()
+        if settings[key] not in _CHOICES[key]:
+            hint = suggest(settings[key], _CHOICES[key])
+            raise InputError(f"{path}: there is no {key} called {settings[key]!r}.{hint}")
+    provenance = {key: text for key, text in header.items() if key not in _RESERVED}
+    ages = header.get("ages", "").split(" to ")
+    if len(ages) == 2 and all(map(is_number, ages)):
+        settings["ages"] = tuple(map(to_number, ages))
+    elif "ages" in header:
+        provenance["ages"] = header["ages"]
+    return settings | {"provenance": provenance}
+
+
+def _array_clock(file: ClockFile, path: str | Path, settings: dict[str, Any]) -> Clock:
+    table = weights_in(file, path)
+    if settings.get("normalisation") == "dunedinpace" and len(
+        outside := table.weights.index.difference(dunedinpace_background().index)
+    ):
+        raise InputError(
+            f"{path}: DunedinPACE's normalisation does not cover {outside[0]}. "
+            "Set the normalisation to 'none'."
+        )
+    means = table.means
+    if means.isna().any():
+        means = means.fillna(blood_medians().reindex(means.index))
+    clock = Clock(weights=table.weights, intercept=table.intercept, means=means, **settings)
+    # Subtracting age from a risk score, or from a log age, would make nonsense of an audit.
+    typical = clock.apply_complete(means.to_numpy())
+    if "unit" not in settings and (typical < _TYPICAL_AGES[0] or typical > _TYPICAL_AGES[1]):
+        return replace(clock, unit="arbitrary units")
+    return clock
+
+
+def _read_clock(file: ClockFile, path: str | Path, settings: dict[str, Any]) -> Clock:
+    def entry(key: str) -> float:
+        if not np.isfinite(value := to_number(file.header[key])):
+            raise ValueError(f"'{key}' is not a number")
+        return value
+
+    def numbers(column: pd.Series) -> np.ndarray:
+        values = to_numbers(column.fillna(""), path).to_numpy()
+        if np.isnan(values).any():
+            raise ValueError(f"'{column.name}' has an empty cell")
+        return values
+
+    if len(file.table) != entry("n_rows"):
+        raise ValueError(f"it has {len(file.table):,} of its {entry('n_rows'):,.0f} rows")
+    n_loci = int(entry("n_loci"))
+    rows, nodes = file.table.iloc[:n_loci], file.table.iloc[n_loci:]
+    loci = rows[["measure", "chrom"]].assign(**{key: numbers(rows[key]) for key in _LOCUS_NUMBERS})
+    if not ((loci["start"] >= 0) & (loci["start"] < loci["end"]) & (loci["end"] < 2**32)).all():
+        raise ValueError("a locus has impossible coordinates")
+    loci = loci.astype({"start": int, "end": int}).reset_index(drop=True)
+    if file.kind == READ_LINEAR:
+        settings |= {"weights": pd.Series(numbers(rows["weight"])), "intercept": entry("intercept")}
+    else:
+        locus, child = (numbers(nodes[key]).astype(int) for key in ("locus", "child"))
+        trees = Trees(locus, numbers(nodes["threshold"]), child, numbers(nodes["age"]))
+        if not trees.is_sound(n_loci):
+            raise ValueError("its nodes do not form trees")
+        settings |= {"weights": pd.Series(np.nan, loci.index), "model": trees}
+    measuring = {key: int(entry(key)) for key in MEASURING}
+    return Clock(means=loci.pop("mean"), loci=loci, measuring=measuring, **settings)

@@ -1,0 +1,3 @@
+from .gene_sets import enrichment as enrichment
+from .gene_sets import functions as functions
+from .nearest import nearest_genes as nearest_genes

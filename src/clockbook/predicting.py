@@ -1,0 +1,94 @@
+"""Score samples with any clock, from whatever holds them."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from clockbook.clocks.matrices import predict_matrix
+from clockbook.datasets.clocks import ClockLike, find_clocks, study_clocks
+from clockbook.errors import InputError
+
+if TYPE_CHECKING:
+    from clockbook.arrays.cohort import Cohort
+
+Clocks = ClockLike | Iterable[ClockLike] | Mapping[str, ClockLike]
+
+
+def predict(
+    betas: "pd.DataFrame | str | Path | Cohort",
+    clocks: Clocks | None = None,
+    *,
+    scale: str = "auto",
+    reference: str | Path | None = None,
+    cpgs: str | Path | None = None,
+) -> pd.DataFrame:
+    """Score each sample with each clock.
+
+    A few missing values are filled from the clock's reference values. What was filled, each clock
+    or sample that was left out, and each age that cannot be right is logged as a warning. For a
+    cohort, `clockbook.arrays.coverage` gives that account instead.
+
+    Parameters
+    ----------
+    betas
+        A matrix in either orientation, its file, or a cohort. It is not changed, and only the
+        probes that the clocks need are kept in memory. For clocks from sequencing: one file of
+        reads or counts, or a sheet with the columns sample and file.
+    clocks
+        Names, clock files or clocks. By default, each published clock that the matrix covers,
+        except ``zhang2019``, which needs every probe; for a cohort, its `study_clocks`.
+    scale
+        ``"beta"``, ``"percent"`` or ``"m"``, for when the values leave it in doubt.
+    reference, cpgs
+        The genome for reads without methylation tags, and the CpG list for mHap files.
+
+    Returns
+    -------
+    Samples by clocks, each in its own unit; NaN where a sample lacks too much of a clock.
+
+    Raises
+    ------
+    InputError
+        If no clock can be scored or, except in a cohort, one that was asked for.
+    """
+    found = find_clocks(_listed(clocks))
+    if any(clock.is_for_reads for clock in found):
+        if not isinstance(betas, str | Path):
+            raise InputError("A clock from sequencing takes a file of reads or counts, or a sheet.")
+        return predict_reads(betas, found, reference=reference, cpgs=cpgs)
+    if isinstance(betas, pd.DataFrame | str | Path):
+        return predict_matrix(betas, found, scale=scale)
+
+    from clockbook.arrays.audit import predict_cohort
+
+    return predict_cohort(betas, found or list(study_clocks(betas).values()))
+
+
+def predict_reads(
+    sheet_or_file: str | Path,
+    clock_files: Clocks,
+    *,
+    reference: str | Path | None = None,
+    cpgs: str | Path | None = None,
+) -> pd.DataFrame:
+    """Predict ages with clocks that were trained on sequencing, as `predict` does for them.
+
+    Each clock measures the samples with the settings that it was trained with.
+    """
+    from clockbook.reads.new_samples import predict_files
+
+    clocks = find_clocks(_listed(clock_files))
+    if array_clocks := [clock.name for clock in clocks if not clock.is_for_reads]:
+        raise InputError(
+            f"{array_clocks[0]} is a clock for arrays: it needs a beta matrix, and cannot score "
+            "sequencing data. Run clocks for arrays and for reads apart."
+        )
+    return predict_files(Path(sheet_or_file), clocks, reference=reference, cpgs=cpgs)
+
+
+def _listed(clocks: Clocks | None) -> Iterable[ClockLike]:
+    if isinstance(clocks, Mapping):
+        return clocks.values()
+    return [clocks] if isinstance(clocks, ClockLike) else clocks or ()

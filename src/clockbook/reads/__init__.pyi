@@ -1,0 +1,15 @@
+from .cohort import ReadCohort as ReadCohort
+from .cohort import cohort_names as cohort_names
+from .learn.elimination import MinimalLasso as MinimalLasso
+from .learn.forest import Forest as Forest
+from .learn.lasso import ElasticNet as ElasticNet
+from .learn.lasso import Lasso as Lasso
+from .learn.screening import Screen as Screen
+from .learn.screening import screen as screen
+from .learn.validation import CrossValidation as CrossValidation
+from .learn.validation import accuracy_table as accuracy_table
+from .learn.validation import best_of as best_of
+from .learn.validation import cross_validate as cross_validate
+from .measures import label as label
+from .panel_file import write_panel as write_panel
+from .learn.validation import held_out_ages as held_out_ages

@@ -1,0 +1,1 @@
+"""Train clocks on sequencing data, by nested cross-validation."""

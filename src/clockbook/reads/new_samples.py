@@ -1,0 +1,117 @@
+"""Apply saved clocks to new reads or counts."""
+
+import logging
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from clockbook.clocks.clock import Clock
+from clockbook.errors import InputError
+from clockbook.parallel import map_tasks
+from clockbook.readers.cells import counted, examples, quote
+from clockbook.readers.counts import holds_counts
+from clockbook.readers.read_files import holds_reads
+from clockbook.readers.samples import read_samples
+from clockbook.reads.cohort import locate_files, short_checksum
+from clockbook.reads.matrices import values_at
+from clockbook.reads.measures import SCORE_LABELS, checked_measure
+from clockbook.reads.tracks import BYTES_PER_SAMPLE, Scoring, load_tracks
+
+logger = logging.getLogger(__name__)
+
+MAX_OUTSIDE = 0.5
+"""A sample gets no age if more of a clock than this lies beyond its range in training.
+
+Holding a stray locus to that range is right. Holding most of them would give the age of the
+oldest or youngest training sample to anyone.
+"""
+
+
+def predict_files(
+    sheet_or_file: Path,
+    clocks: Sequence[Clock],
+    *,
+    reference: str | Path | None = None,
+    cpgs: str | Path | None = None,
+) -> pd.DataFrame:
+    """Do the work of `clockbook.predict`, for clocks from sequencing that are already loaded."""
+    files = _list_samples(sheet_or_file)
+    genome = {key: Path(path) for key, path in {"reference": reference, "cpgs": cpgs}.items() if path}
+    ages = {clock.name: _predict(clock, files, genome) for clock in clocks}
+    return pd.DataFrame(ages, index=files.index.rename("sample"))
+
+
+def _list_samples(path: Path) -> pd.Series:
+    if holds_reads(path) or holds_counts(path):
+        name = re.sub(r"\.[^.]*$", "", re.sub(r"\.(gz|bz2|xz|zip)$", "", path.name))
+        return pd.Series({name: path})
+    return locate_files(read_samples(path, need_age=False).table, path)
+
+
+def _predict(clock: Clock, files: pd.Series, genome: dict[str, Path]) -> np.ndarray:
+    name, measures = quote(clock.name), set(map(checked_measure, clock.loci["measure"]))
+    if measures & SCORE_LABELS.keys() and not files.map(holds_reads).all():
+        raise InputError(
+            f"The clock {name} reads heterogeneity, which needs reads, but "
+            f"{examples(files.index[~files.map(holds_reads)])} came as counts. "
+            "Give BAM files, or use a window clock."
+        )
+    measure = partial(_measure, clock=clock, genome=genome)
+    values = np.array(map_tasks(measure, files, bytes_each=BYTES_PER_SAMPLE), dtype=float)
+    missing = clock.missing_weight(np.isnan(values))
+    outside = _share_outside(clock, values)
+    is_thin = missing > clock.max_missing
+    is_outside = ~is_thin & (outside > MAX_OUTSIDE)
+    if is_thin.all():
+        raise InputError(
+            f"No sample covers enough of the clock {name}: at best {abs(1 - missing.min()):.0%}, "
+            f"where {1 - clock.max_missing:.0%} is needed. Check that the genome build and the "
+            "assay are those it was trained on."
+        )
+    trained = " (ages {:g} to {:g} {})".format(*clock.ages, clock.unit) if clock.ages else ""
+    beyond = f"largely outside the range that the clock saw in training{trained}"
+    if (refused := is_thin | is_outside).all():
+        raise InputError(f"The clock {name} can give no age: the samples lie {beyond}.")
+
+    notes = list(_caveats(clock, files))
+    if is_thin.any():
+        notes.append(f"no age for {examples(files.index[is_thin])}, which cover too little of it")
+    if is_outside.any():
+        notes.append(f"no age for {examples(files.index[is_outside])}, which lie {beyond}")
+    if len(filled := missing[~refused & (missing > 0)]):
+        notes.append(
+            f"in {counted(len(filled), 'sample')}, uncovered loci (up to "
+            f"{np.ceil(100 * filled.max()):.0f}% of the clock) took their training mean"
+        )
+    for note in notes:
+        logger.warning("%s: %s.", name, note)
+    return np.where(refused, np.nan, clock.apply(values))
+
+
+def _caveats(clock: Clock, files: pd.Series) -> Iterator[str]:
+    trained_on = clock.provenance.get("training_files", "").split()
+    if trained_on and (n_seen := files.map(short_checksum).isin(trained_on).sum()):
+        yield (
+            f"it was trained on {n_seen:,} of these samples, whose errors are therefore too small; "
+            "their held-out ages are in read_predictions.csv, beside the clock"
+        )
+    if clock.provenance.get("simulated") == "yes":
+        yield "it was trained on simulated data, and says nothing of real samples"
+    if clock.unit != "years":
+        yield f"its ages are in {clock.unit}"
+
+
+def _share_outside(clock: Clock, values: np.ndarray) -> np.ndarray:
+    low, high = clock.loci[["low", "high"]].to_numpy().T
+    return ((values < low - 1e-6) | (values > high + 1e-6)) @ clock.importance
+
+
+def _measure(path: Path, clock: Clock, genome: dict[str, Path]) -> np.ndarray:
+    settings: dict[str, Any] = {**clock.measuring, **genome}
+    min_coverage, settings["unbiased"] = settings.pop("min_coverage"), bool(settings["unbiased"])
+    return values_at(load_tracks(path, Scoring(**settings)), clock.loci, min_coverage=min_coverage)
