@@ -14,18 +14,18 @@ from unittest import mock
 
 import numpy as np
 import pandas as pd
+from clockbook.reads.screen import screen
 from scipy.stats import spearmanr
 from sklearn.linear_model import LassoCV
 from sklearn.model_selection import PredefinedSplit
 
 from benchmarks.measure import Ratio, run_command, timed
 from clockbook.readers.counts import read_counts
-from clockbook.reads.cohort import ReadCohort, load_read_cohort
-from clockbook.reads.learn.nesting import ALL, Design
-from clockbook.reads.learn.lasso import N_PENALTIES, PENALTY_RANGE, LassoPaths
-from clockbook.reads.screen import screen
-from clockbook.reads.learn.shortlist import Shortlist
 from clockbook.reads._spearman import spearman
+from clockbook.reads.cohort import ReadCohort, load_read_cohort
+from clockbook.reads.learn.lasso import N_PENALTIES, PENALTY_RANGE, LassoPaths
+from clockbook.reads.learn.nesting import ALL, Design
+from clockbook.reads.learn.shortlist import Shortlist
 from clockbook.study import SequencingSource
 
 N_SAMPLES, N_LOCI = 182, 2_000_000

@@ -126,20 +126,10 @@ def predict(
     cpgs
         For mHap files: the list of CpG positions.
     """
-    from clockbook.readers.clock_file import read_clock_file
+    from clockbook.predicting import predict
     from clockbook.readers.tables import write_csv
 
-    files = [Path(name) for name in clock or () if Path(name).is_file()]
-    if all(read_clock_file(file).kind in (None, "array") for file in files):
-        from clockbook.datasets.clocks import predict
-
-        scores = predict(betas, clock, scale=scale)
-    elif len(files) == len(clock or ()):
-        from clockbook.reads.predict import predict_reads
-
-        scores = predict_reads(betas, files, reference=reference, cpgs=cpgs)
-    else:
-        raise InputError("Clocks for arrays and for reads take different input. Run them apart.")
+    scores = predict(betas, clock, scale=scale, reference=reference, cpgs=cpgs)
     write_csv(scores, sys.stdout, index=True)
 
 

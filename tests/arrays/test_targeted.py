@@ -4,8 +4,8 @@ import pytest
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
-from clockbook.clocks.files import load_clock, save_clock
 from clockbook.arrays.targeted import TargetedClock
+from clockbook.clocks.files import load_clock, save_clock
 from clockbook.errors import InputError
 from clockbook.stats.group_effects import adjusted_effect
 

@@ -1,10 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-
-from clockbook.clocks.files import save_clock
-from clockbook.arrays.cohort import load_cohort
 from clockbook.arrays.cohort_scores import score_cohort
+
+from clockbook.arrays.cohort import load_cohort
+from clockbook.clocks.files import save_clock
 from clockbook.clocks.published import AUDITED, PUBLISHED, published_clock
 from clockbook.clocks.scoring import needed_cpgs
 from clockbook.datasets.clocks import PAPER_MODELS, find_clock, predict, study_clocks

@@ -44,12 +44,12 @@ def test_the_zeros_of_sequencing_are_left_alone(read, blood, depth):
     assert_same(betas, shares)
 
 
-def test_zeros_at_the_floor_of_an_array_are_kept_beside_a_stray_gap(blood):
+def test_zeros_at_the_floor_of_an_array_are_kept_wherever_they_fall(blood):
     usual = blood.mean()
     blood[usual.idxmin()] = 0.0
     blood[(usual - 0.3).abs().idxmin()] = [0.3, 0.1, 0.02, 0]
-    blood.loc["a", usual.iloc[:500].idxmax()] = np.nan
-    assert_same(tidy_betas(blood.fillna(0)), blood)
+    blood.loc["a", usual.iloc[:500].idxmax()] = 0.0
+    assert_same(tidy_betas(blood), blood)
 
 
 def test_one_sample_may_write_its_gaps_as_zeros(blood):

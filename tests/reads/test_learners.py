@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from clockbook.reads.homotopy import lasso_path
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.feature_selection import RFE
 from sklearn.linear_model import Lasso, LassoCV, Ridge, lars_path
@@ -12,14 +13,13 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.tree import DecisionTreeRegressor
 
 from clockbook.errors import Unsupported
-from clockbook.reads.learn.nesting import ALL, Design, best_of
-from clockbook.reads.learn.elimination import eliminate, minimal_clock
-from clockbook.reads.learn.forest import forest_clock
-from clockbook.reads.homotopy import lasso_path
-from clockbook.reads.learn.lasso import PENALTY_RANGE, LassoPaths, lasso_clock
-from clockbook.reads.learn.shortlist import Shortlist, strongest
 from clockbook.reads._spearman import spearman
 from clockbook.reads.learn._grow import grow
+from clockbook.reads.learn.elimination import eliminate, minimal_clock
+from clockbook.reads.learn.forest import forest_clock
+from clockbook.reads.learn.lasso import PENALTY_RANGE, LassoPaths, lasso_clock
+from clockbook.reads.learn.nesting import ALL, Design, best_of
+from clockbook.reads.learn.shortlist import Shortlist, strongest
 
 
 def simulate(n_samples=60, n_loci=80, n_planted=6, seed=0):

@@ -6,20 +6,20 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from clockbook.reads.clock_file import SavedClock, load_clock, save_clock, write_panel
+from clockbook.reads.predict import predict_reads
+from clockbook.reads.screen import screen
 
 from clockbook.errors import InputError
 from clockbook.readers import counts
 from clockbook.reads import matrices
-from clockbook.reads.clock_file import SavedClock, load_clock, save_clock, write_panel
+from clockbook.reads._spearman import spearman
 from clockbook.reads.cohort import CoverageRule, load_read_cohort
-from clockbook.reads.learn.nesting import Design
 from clockbook.reads.learn.forest import forest_clock
 from clockbook.reads.learn.lasso import lasso_clock
+from clockbook.reads.learn.nesting import Design
 from clockbook.reads.measures import Tiling, label, tiling_of
-from clockbook.reads.predict import predict_reads
 from clockbook.reads.regions import Regions, number_clusters
-from clockbook.reads.screen import screen
-from clockbook.reads._spearman import spearman
 from clockbook.reads.tracks import Scoring, Tracks, write_tracks
 from clockbook.study import SequencingSource
 

@@ -14,8 +14,8 @@ import psutil
 import pytest
 import yaml
 
-from clockbook.clocks.published import published_clock
 from clockbook.cli import main
+from clockbook.clocks.published import published_clock
 from clockbook.report.kernel import LAUNCHER
 
 TITLE = '<script>alert(1)</script> *a* $x$ {{ title }} `b` "q" -- {cite}`z` www.example.org'

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from clockbook.clocks.clock import Clock
 from clockbook.arrays.coherence import Coherence, ShiftMethod, coherence, signal_shifts
 from clockbook.arrays.paths import NestedModels
+from clockbook.clocks.clock import Clock
 from clockbook.clocks.scoring import weighted_values
 
 # Above age 20, Horvath's transform is a straight line with this slope.

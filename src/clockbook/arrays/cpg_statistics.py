@@ -4,7 +4,7 @@ These are the three measures of Figure 1 in Skinner et al. (2025). Each function
 CpGs, whole or as blocks of CpGs, and measures a CpG on the samples that have it.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeAlias
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from clockbook.clocks.clock import Clock
 from clockbook.arrays.coherence import ShiftMethod, shift_values
 from clockbook.arrays.cohort import Cohort
 from clockbook.arrays.paths import Path
@@ -20,6 +19,7 @@ from clockbook.arrays.recipes import (
 )
 from clockbook.arrays.signed_net import ValidatedNet
 from clockbook.arrays.targeting import Blend, Targeting
+from clockbook.clocks.clock import Clock
 from clockbook.errors import Unsupported
 from clockbook.stats.adjustment import is_known
 

@@ -12,9 +12,9 @@ from sklearn.utils import Tags, assert_all_finite, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from clockbook.arrays import ranking as rankings
-from clockbook.clocks.clock import Clock
 from clockbook.arrays.paths import NestedModels
 from clockbook.arrays.rectify import column_labels, on_raw_betas
+from clockbook.clocks.clock import Clock
 from clockbook.errors import InputError, suggest
 
 RANKINGS = ("given", "age", "noise", "shift")

@@ -10,8 +10,8 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from clockbook.clocks.clock import Clock
 from clockbook.arrays.targeting import Targeting
+from clockbook.clocks.clock import Clock
 from clockbook.errors import InputError
 from clockbook.stats.adjustment import is_known
 
@@ -101,9 +101,7 @@ class TargetedClock(RegressorMixin, BaseEstimator):
             raise InputError("A clock needs the CpGs' names: fit on a DataFrame of betas.")
         weights, means = (pd.Series(v, self.feature_names_in_) for v in (self.coef_, self.means_))
         provenance = {"method": f"Targeted clock, with a budget of {self.budget_:.2f} years"}
-        return Clock(
-            name, weights[weights != 0], self.intercept_, means, provenance=provenance
-        )
+        return Clock(name, weights[weights != 0], self.intercept_, means, provenance=provenance)
 
     def _filled(self, betas: np.ndarray) -> np.ndarray:
         return np.where(np.isnan(betas), self.means_, betas)

@@ -73,7 +73,9 @@ def load_clock(path: str | Path) -> Clock:
     if file.kind in (None, ARRAY):
         return _array_clock(file, path, settings)
     if file.kind not in (READ_LINEAR, READ_FOREST):
-        raise InputError(f"{path} is a clock of unknown kind {quote(file.kind)}. Upgrade clockbook.")
+        raise InputError(
+            f"{path} is a clock of unknown kind {quote(file.kind)}. Upgrade clockbook."
+        )
     try:
         return _read_clock(file, path, settings)
     except InputError:

@@ -134,9 +134,7 @@ def _prepare(
     return values, missing, refusals
 
 
-def _fill(
-    clock: Clock, values: np.ndarray, missing: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _fill(clock: Clock, values: np.ndarray, missing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Fill from the clock's means, or the other samples where it has none. Never with zero."""
     refusals = np.full(len(values), "", dtype=object)
     fill = clock.means.mask(clock.weights == 0, 0.0)

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from clockbook.clocks.clock import Clock
 from clockbook.clocks.files import load_clock
-from clockbook.clocks.published import AUDITED, PUBLISHED, published_clock
 from clockbook.clocks.normalisation import least_share
+from clockbook.clocks.published import AUDITED, PUBLISHED, published_clock
 from clockbook.clocks.references import dunedinpace_background
 from clockbook.errors import InputError, suggest
 
@@ -72,7 +72,9 @@ def study_clocks(cohort: "Cohort") -> dict[str, Clock]:
     pace, background = clocks["dunedinpace"], dunedinpace_background().index
     for store in cohort.stores.values():
         has_model = pace.missing_weight(store.cpgs.get_indexer(pace.cpgs) < 0) <= pace.max_missing
-        if has_model and (store.cpgs.get_indexer(background) >= 0).mean() < least_share(store.epic_v2):
+        if has_model and (store.cpgs.get_indexer(background) >= 0).mean() < least_share(
+            store.epic_v2
+        ):
             raw = replace(pace, unit="arbitrary units", normalisation="none")
             clocks["pace_raw_sum"] = replace(raw, name="pace_raw_sum", label="PACE raw sum")
     return clocks

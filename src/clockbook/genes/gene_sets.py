@@ -73,7 +73,9 @@ def enrichment(
     return table
 
 
-def functions(genes: pd.Series, gene_sets: Mapping[str, Collection[str]], *, most: int = 3) -> pd.Series:
+def functions(
+    genes: pd.Series, gene_sets: Mapping[str, Collection[str]], *, most: int = 3
+) -> pd.Series:
     """Name for each gene the smallest sets that hold it, which say most about it."""
     terms: dict[str, list[str]] = {gene.upper(): [] for gene in genes}
     for term, members in sorted(gene_sets.items(), key=lambda item: (len(item[1]), item[0])):

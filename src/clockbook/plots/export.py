@@ -53,7 +53,9 @@ def _say_once(figure: Figure) -> None:
         if legend := ax.get_legend():
             legend.remove()
     if entries:
-        figure.legend(entries.values(), entries, loc="outside upper center", ncols=min(len(entries), 4))
+        figure.legend(
+            entries.values(), entries, loc="outside upper center", ncols=min(len(entries), 4)
+        )
     for axis, write in (("xaxis", figure.supxlabel), ("yaxis", figure.supylabel)):
         labels = [getattr(ax, axis).label for ax in figure.axes]
         if len(labels) > 1 and len(texts := {label.get_text() for label in labels}) == 1:

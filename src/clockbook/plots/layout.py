@@ -39,7 +39,9 @@ def panels(
     n_columns = math.ceil(len(titles) / n_rows)
     width = WIDTH_INCHES if columns <= 2 else min(WIDTH_INCHES, 1.4 + 2.8 * n_columns)
     figure = new_figure(width, 0.7 + height * n_rows)
-    axes = list(figure.subplots(n_rows, n_columns, sharex=sharex, sharey=sharey, squeeze=False).flat)
+    axes = list(
+        figure.subplots(n_rows, n_columns, sharex=sharex, sharey=sharey, squeeze=False).flat
+    )
     for place in range(len(titles), len(axes)):
         axes[place].remove()
         axes[place - n_columns].tick_params(labelbottom=True)

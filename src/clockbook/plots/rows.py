@@ -53,7 +53,13 @@ def intervals(
         if ends or low in own:
             ax.hlines(y, own[low], own[high], color=colour, lw=1.2)
         ax.plot(own[value], y, marker, color=colour, mfc="white")
-        ax.plot(own[value].where(own.get(filled, own[value].notna())), y, marker, color=colour, label=name)
+        ax.plot(
+            own[value].where(own.get(filled, own[value].notna())),
+            y,
+            marker,
+            color=colour,
+            label=name,
+        )
     if reference is not None:
         ax.axvline(reference, color=BLACK, lw=0.6, zorder=1)
     ax.set_xlabel(xlabel)

@@ -51,9 +51,7 @@ def weights_in(stored: ClockFile, path: str | Path) -> WeightTable:
     # A matrix's replicate probes are averaged when it is read, so their weights add up.
     probes = pd.Series(cpg_names(names), names.index)
     by_probe = rows[is_feature].groupby(probes[is_feature], sort=False)
-    return WeightTable(
-        by_probe["weight"].sum(), float(intercept), by_probe["mean"].mean()
-    )
+    return WeightTable(by_probe["weight"].sum(), float(intercept), by_probe["mean"].mean())
 
 
 def _with_first_row(table: pd.DataFrame) -> pd.DataFrame:

@@ -62,10 +62,15 @@ class ZeroMask:
 
     def _out_of_range(self, probes: pd.Index, values: np.ndarray) -> np.ndarray:
         """Mark, as a column, the probes at which even a lone zero cannot be a measurement."""
-        if self._sequenced:
+        if self._sequenced or self._has_floor:
             return np.zeros((len(probes), 1), dtype=bool)
         reached = ((values != 0) & (np.abs(values) < _FLOOR * self._unit)).any(axis=1)
         return ((self._distances(probes) >= _FAR) & ~reached)[:, None]
+
+    @cached_property
+    def _has_floor(self) -> bool:
+        """Whether zero is a value that this matrix's processing gives, and so not a mark."""
+        return bool((self._at(0, _FAR) == 0).sum() >= _STREWN_COUNT)
 
     @cached_property
     def _written_for_gaps(self) -> np.ndarray:

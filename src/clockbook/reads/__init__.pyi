@@ -10,6 +10,6 @@ from .learn.validation import CrossValidation as CrossValidation
 from .learn.validation import accuracy_table as accuracy_table
 from .learn.validation import best_of as best_of
 from .learn.validation import cross_validate as cross_validate
+from .learn.validation import held_out_ages as held_out_ages
 from .measures import label as label
 from .panel_file import write_panel as write_panel
-from .learn.validation import held_out_ages as held_out_ages

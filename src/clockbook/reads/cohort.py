@@ -12,15 +12,15 @@ from clockbook.cache import cached, file_digest, fingerprint
 from clockbook.clocks.files import MEASURING
 from clockbook.errors import InputError, Unsupported, check_choice, check_number
 from clockbook.genes.nearest import nearest_genes
-from clockbook.readers.annotation import read_gene_sets, read_genes
-from clockbook.readers.read_files import holds_reads
-from clockbook.reads.measures import checked_measure, tiling_of
-from clockbook.stats.splitting import linked_groups
 from clockbook.parallel import map_tasks
+from clockbook.readers.annotation import read_gene_sets, read_genes
 from clockbook.readers.cells import counted, examples, quote
+from clockbook.readers.read_files import holds_reads
 from clockbook.readers.samples import SampleSheet, read_samples
 from clockbook.reads.matrices import Block, blocks
+from clockbook.reads.measures import checked_measure, tiling_of
 from clockbook.reads.tracks import BYTES_PER_SAMPLE, Scoring, Tracks, load_tracks
+from clockbook.stats.splitting import linked_groups
 from clockbook.study import SequencingSource, Study
 
 MAX_SAMPLES = 10_000
@@ -238,7 +238,9 @@ def read_cohort(study: Study, name: str, rule: CoverageRule, scoring: Scoring) -
     )
     if samples["content"].duplicated().any():
         samples["donor"] = linked_groups(samples.filter(["donor", "content"])).astype(str)
-    everyone = ReadCohort(study, source, samples, tracks, pd.Series(dtype=float), unit, rule, scoring)
+    everyone = ReadCohort(
+        study, source, samples, tracks, pd.Series(dtype=float), unit, rule, scoring
+    )
     cohort = _without_thin_samples(everyone)
     if cohort.samples.empty:
         raise Unsupported(

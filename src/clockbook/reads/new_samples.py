@@ -41,7 +41,9 @@ def predict_files(
 ) -> pd.DataFrame:
     """Do the work of `clockbook.predict`, for clocks from sequencing that are already loaded."""
     files = _list_samples(sheet_or_file)
-    genome = {key: Path(path) for key, path in {"reference": reference, "cpgs": cpgs}.items() if path}
+    genome = {
+        key: Path(path) for key, path in {"reference": reference, "cpgs": cpgs}.items() if path
+    }
     ages = {clock.name: _predict(clock, files, genome) for clock in clocks}
     return pd.DataFrame(ages, index=files.index.rename("sample"))
 

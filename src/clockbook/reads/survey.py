@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from clockbook.cache import cached
+from clockbook.reads._spearman import spearman
 from clockbook.reads.cohort import ReadCohort
 from clockbook.reads.learn.nesting import Design
-from clockbook.reads._spearman import spearman
 
 _LOCI = {"chrom": "category", "start": int, "end": int, "rho": float, "shuffled_rho": np.float32}
 N_SHUFFLES = 20

@@ -84,6 +84,7 @@ def effects(
     *,
     adjust: str | Sequence[str] = (),
     fdr: float = 0.05,
+    exploratory: Sequence[str] = (),
 ) -> pd.DataFrame:
     """Give the `adjusted_effect` of each disease on each clock, against its own controls.
 
@@ -97,6 +98,8 @@ def effects(
         Columns to adjust for besides age, cohort and batch.
     fdr
         The false discovery rate at which an effect is ``clear``.
+    exploratory
+        Clocks to estimate, but keep out of the family of tests. They get no ``q``.
 
     Returns
     -------
@@ -119,8 +122,8 @@ def effects(
     table = pd.DataFrame(
         [{"clock": clock, "term": term, **rows[term, clock]} for term, clock in order],
         columns=["clock", "term", *vars(Effect())],
-    )
-    q = q_values(table["p"].astype(float))
+    ).astype({"clock": str, "term": str} | {k: type(v) for k, v in vars(Effect()).items()})
+    q = q_values(table["p"].mask(table["clock"].isin(exploratory)))
     table = table.assign(q=q, n=table["n_case"] + table["n_control"], clear=q < fdr)
     first = ["clock", "term", "shift", "shift_low", "shift_high", "p", "q", "n", "adjusted_for"]
     return table[[*first, *table.columns.difference(first, sort=False)]]

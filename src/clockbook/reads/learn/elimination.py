@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from clockbook.errors import check_number
-from clockbook.reads.learn.nesting import LeftOut, Nested, Tuned
 from clockbook.reads.learn.lasso import Paths
+from clockbook.reads.learn.nesting import LeftOut, Nested, Tuned
 from clockbook.reads.learn.shortlist import Inputs, Shortlist
 
 RIDGES = (0.5, 0.1, 0.02)

@@ -6,9 +6,9 @@ from itertools import product
 import numpy as np
 
 from clockbook.errors import check_number
+from clockbook.reads.learn._grow import Grown, grow
 from clockbook.reads.learn.nesting import Design, LeftOut, Nested, Tuned
 from clockbook.reads.learn.shortlist import Inputs, Shortlist
-from clockbook.reads.learn._grow import Grown, grow
 
 SHARES_TRIED = (0.1, 0.33)
 """Shares of the loci to try at each split."""
@@ -60,7 +60,9 @@ def _grow(inputs: Inputs, design: Design, share: float, n_trees: int) -> Grown:
     n_samples, n_loci = X.shape
     if n_loci:
         chances = np.full(n_samples, 1 / n_samples)
-        draws = np.random.default_rng(design.folds.seed).multinomial(n_samples, chances, size=n_trees)
+        draws = np.random.default_rng(design.folds.seed).multinomial(
+            n_samples, chances, size=n_trees
+        )
     else:
         draws = np.ones((1, n_samples))
     n_tried = max(1, round(share * n_loci))

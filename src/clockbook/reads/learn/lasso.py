@@ -120,7 +120,9 @@ class _Problem:
         if self.emptying_penalty > smallest > 0:
             knots, weights = self._solve(smallest)
         used = np.flatnonzero(weights.any(axis=1))
-        return _Path(self.inputs.take(used), self.mean_age, knots, weights[used].T / self.scale[used])
+        return _Path(
+            self.inputs.take(used), self.mean_age, knots, weights[used].T / self.scale[used]
+        )
 
     def _solve(self, smallest: float) -> tuple[np.ndarray, np.ndarray]:
         from sklearn.exceptions import ConvergenceWarning
