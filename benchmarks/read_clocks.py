@@ -117,7 +117,9 @@ def _reading(genome: Genome, folder: Path) -> Ratio:
     ours = timed(lambda: read_counts(path), repeats=2)
     peer = timed(lambda: pd.read_csv(path, sep="\t", header=None), repeats=2)
     detail = f"{len(counts):,} rows, checked, in {ours.cpu:.2f} s of CPU"
-    return Ratio("Coverage file against pandas.read_csv", peer.cpu / ours.cpu, detail=detail)
+    return Ratio(
+        "Coverage file against pandas.read_csv", peer.cpu / ours.cpu, at_least=2, detail=detail
+    )
 
 
 def _screening(cohort: ReadCohort, design: Design) -> list[Ratio]:

@@ -34,6 +34,21 @@ def _compare_64(context: Any, text: Any, first: Any, letter: Any) -> tuple[Any, 
     return types.uint64(text, types.intp, types.uint8), generate
 
 
+@intrinsic
+def _load_8(context: Any, text: Any, first: Any) -> tuple[Any, Callable]:
+    def generate(target: Any, builder: ir.IRBuilder, _: Any, args: tuple) -> ir.Value:
+        address = builder.gep(target.make_array(text)(target, builder, args[0]).data, [args[1]])
+        return builder.load(builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
+
+    return types.uint64(text, types.intp), generate
+
+
+@kernel
+def word_at(text: np.ndarray, first: int) -> np.uint64:
+    """Load ``text[first:first + 8]``, the first byte lowest. All 8 must exist."""
+    return _load_8(text, first)  # type: ignore[call-arg]
+
+
 @kernel
 def find_letter(text: np.ndarray, first: int, letter: int) -> np.uint64:
     """Set bit ``k`` of a word where ``text[first + k]`` is ``letter``, comparing 64 bytes at once.

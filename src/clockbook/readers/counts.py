@@ -1,97 +1,35 @@
-"""Methylation counts per cytosine: Bismark coverage and cytosine reports, bedGraph, methylKit."""
+"""Read methylation counts per cytosine, in any of the formats that `count_formats` lists."""
 
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
+import numpy as np
 import pandas as pd
-import polars as pl
 
 from clockbook.errors import InputError
-from clockbook.readers.cells import is_number, name_key, quote
-from clockbook.readers.delimited import find_separator, split_line
+from clockbook.readers.cells import quote
+from clockbook.readers.count_formats import Layout, find_layout
+from clockbook.readers.fields import Strings, split_columns
 from clockbook.readers.text import open_text
 
 NOMINAL_COVERAGE = 10_000
 """The calls that stand in for a site of a plain bedGraph, which gives a level and no counts."""
 
-MAX_POSITION = 2**31 - 1
 _HEAD_LINES = 100
-_CHUNK_CHARACTERS = 2**23
-_NOT_DATA = ("track", "browser", "#")
-_FORMATS = "a Bismark coverage file or cytosine report, a bedGraph or a methylKit table"
-_SCHEMA = {"chrom": pl.String, "start": pl.Int64, "methylated": pl.Int64, "unmethylated": pl.Int64}
-
-
-@dataclass(frozen=True)
-class _Layout:
-    """Where a format keeps things, as expressions over its columns."""
-
-    name: str
-    chrom_column: int
-    start: pl.Expr
-    methylated: pl.Expr
-    unmethylated: pl.Expr
-    wanted: pl.Expr
-    sound: pl.Expr
-
-
-def _cytosine_report(n_columns: int) -> _Layout:
-    context = pl.nth(5).str.to_uppercase() if n_columns > 5 else pl.lit("CG")
-    counts = pl.nth(3), pl.nth(4)
-    wanted, sound = context.is_in(["CG", "CPG"]), context.str.len_bytes() > 1
-    return _Layout("cytosine report", 0, pl.nth(1) - 1, *counts, wanted, sound)
-
-
-def _bed_start() -> pl.Expr:
-    # Only one-based files have start = end. Reading a merged one-based row as zero-based
-    # gives the G of the same CpG, so either way the site lands on its own CpG.
-    return pl.min_horizontal(pl.nth(1), pl.nth(2) - 1)
-
-
-def _has_span() -> pl.Expr:
-    return (pl.nth(2) - pl.nth(1)).is_between(0, 2)
-
-
-def _coverage_file() -> _Layout:
-    level, methylated, unmethylated = pl.nth(3), pl.nth(4), pl.nth(5)
-    total = methylated + unmethylated
-    gap = pl.min_horizontal(
-        (level * total - 100 * methylated).abs(), (100 * level * total - 100 * methylated).abs()
-    )
-    # MethylDackel rounds the percentage down to a whole number.
-    sound = _has_span() & ((total == 0) | (level.is_not_null() & (gap <= 1.01 * total)))
-    counts = methylated, unmethylated
-    return _Layout("coverage file", 0, _bed_start(), *counts, pl.lit(True), sound)
-
-
-def _bedgraph() -> _Layout:
-    methylated = (pl.nth(3) * NOMINAL_COVERAGE / 100).round()
-    counts = methylated, NOMINAL_COVERAGE - methylated
-    return _Layout("bedGraph", 0, _bed_start(), *counts, pl.lit(True), _has_span())
-
-
-def _methylkit(names: list[str]) -> _Layout:
-    def column(*spellings: str) -> int:
-        return next(names.index(name) for name in spellings if name in names)
-
-    coverage = pl.nth(column("coverage"))
-    if "freqc" in names:
-        methylated, unmethylated = (
-            (pl.nth(column(name)) * coverage / 100).round() for name in ("freqc", "freqt")
-        )
-    else:
-        methylated, unmethylated = pl.nth(column("numcs")), pl.nth(column("numts"))
-    chrom, start = column("chr"), pl.nth(column("base", "start")) - 1
-    always = pl.lit(True)
-    return _Layout("methylKit table", chrom, start, methylated, unmethylated, always, always)
-
-
-_METHYLKIT_HEADERS = (
-    {"chr", "base", "coverage", "freqc", "freqt"},
-    {"chr", "start", "coverage", "numcs", "numts"},
-)
+# Small enough for a chunk's columns to stay in the processor's cache.
+_CHUNK_CHARACTERS = 2**19
+_TEXT_COLUMNS = ("chrom", "context", "code")
+_COUNTS = ("methylated", "unmethylated")
+# MethylDackel's track line ends with what its values are.
+_NOT_LEVELS = {
+    r'methylation counts"': "read depths, from MethylDackel's --counts",
+    r'logit transformed methylation fractions"': "logits, from MethylDackel's --logit",
+    r' CH[GH]( merged)? methylation \w+"': "cytosines outside CpGs",
+}
+# modkit writes m for 5mC, or C for all modifications together, and then any motif.
+_WANTED = {"context": r"(?i)CG|CPG", "code": r"[mC](,CG,0)?"}
 
 
 def read_counts(path: str | Path) -> pd.DataFrame:
@@ -106,30 +44,23 @@ def read_counts(path: str | Path) -> pd.DataFrame:
     Raises
     ------
     InputError
-        If the file is in none of the formats, or a line breaks its format.
+        If the file is in none of the formats, could be read in two ways, or has a line that
+        breaks its format.
     """
-    parts, counted = [pl.DataFrame(schema=_SCHEMA)], True
+    chromosomes: dict[str, int] = {}
+    parts = [np.empty((4, 0), np.int32)]
     with open_text(path) as stream:
         head = _head(stream)
-        if found := _recognise(head, path):
-            layout, separator, skipped = found
-            kinds = [
-                pl.Float64 if is_number(cell) and place != layout.chrom_column else pl.String
-                for place, cell in enumerate(split_line(head[skipped], separator))
-            ]
-            schema = pl.Schema({str(place): kind for place, kind in enumerate(kinds)})
-            counted, line = layout.name != "bedGraph", skipped + 1
-            for text in _chunks("".join(head[skipped:]), stream):
-                cells = _cells(text, separator, schema)
-                parts.append(_interpret(cells, layout, text, line, path))
-                line += len(cells)
-    sites = pl.concat(parts)
-    if not counted and sites["methylated"].le(NOMINAL_COVERAGE / 100).all():
-        raise InputError(
-            f"{path}: no level is above 1, so they may be fractions. A bedGraph needs percentages."
-        )
-    counts = sites.with_columns(pl.col("chrom").cast(pl.Categorical)).to_pandas()
-    counts.attrs["counted"] = counted
+        if layout := find_layout(head, path):
+            _check_track("".join(head[: layout.n_skipped]), path)
+            parts += _parts("".join(head[layout.n_skipped :]), stream, layout, chromosomes, path)
+    chrom = np.concatenate([part[0] for part in parts])
+    numbers = np.concatenate([part[1:] for part in parts], axis=1, dtype=np.int64)
+    counts = pd.DataFrame(numbers.T, columns=["start", *_COUNTS], copy=False)
+    counts.insert(0, "chrom", pd.Categorical.from_codes(chrom, pd.Index(chromosomes, dtype=str)))
+    counts.attrs["counted"] = layout is None or _is_counted(layout.columns)
+    if layout and len(counts):
+        _check_reading(layout, numbers[1], numbers[2], path)
     return counts
 
 
@@ -137,7 +68,7 @@ def holds_counts(path: str | Path) -> bool:
     """Tell whether a file begins as a count file does."""
     try:
         with open_text(path) as stream:
-            return _recognise(_head(stream), path) is not None
+            return find_layout(_head(stream), path) is not None
     except InputError:
         return False
 
@@ -146,92 +77,115 @@ def _head(stream: TextIO) -> list[str]:
     return [line for _ in range(_HEAD_LINES) if (line := stream.readline(2**16))]
 
 
-def _recognise(head: list[str], path: str | Path) -> tuple[_Layout, str, int] | None:
-    """Find the layout, the separator and the first line of data, if there is any data."""
-    lines = {n: line for n, line in enumerate(head) if line.strip(" \t,;\n")}
-    separator = find_separator([line for line in lines.values() if not line.startswith(_NOT_DATA)])
-    methylkit, strangers = None, []
-    for n, line in lines.items():
-        cells = split_line(line, separator)
-        while cells and not cells[-1].strip():
-            cells.pop()
-        names = list(map(name_key, cells))
-        if any(header <= set(names) for header in _METHYLKIT_HEADERS):
-            methylkit = names
-        elif methylkit:
-            # R writes row names without a heading for them.
-            return _methylkit([""] * (len(cells) - len(methylkit)) + methylkit), separator, n
-        elif not line.startswith(_NOT_DATA):
-            if layout := _layout_of(cells):
-                return layout, separator, n
-            strangers.append(n)
-        if sum(any(map(is_number, split_line(head[k], separator)[1:])) for k in strangers) > 3:
-            break
-    if not strangers:
-        return None
-    raise InputError(
-        f"{path} is neither reads (BAM, SAM, mHap) nor {_FORMATS}: line {strangers[0] + 1} is "
-        f"{quote(head[strangers[0]].strip())}. Check that it is the right file."
-    )
+def _is_counted(columns: list[str]) -> bool:
+    return "methylated" in columns or "freqc" in columns
 
 
-def _layout_of(cells: list[str]) -> _Layout | None:
-    shape = "".join(
-        "n" if is_number(cell) else "s" if cell in ("+", "-") else "t" for cell in cells[1:]
-    )
-    if shape in ("nsnn", "nsnnt", "nsnntt"):
-        return _cytosine_report(len(cells))
-    return {"nnnnn": _coverage_file(), "nnn": _bedgraph()}.get(shape)
+def _check_track(preamble: str, path: str | Path) -> None:
+    for ending, content in _NOT_LEVELS.items():
+        if re.search(rf"^track.*{ending}", preamble, re.MULTILINE):
+            raise InputError(
+                f"{path} holds {content}, as its track line says. Give the CpG bedGraph that "
+                "MethylDackel extract writes by default."
+            )
 
 
-def _chunks(head: str, stream: TextIO) -> Iterator[str]:
-    """Yield whole lines, a bounded amount at a time: a report of all contexts runs to 30 GB."""
-    while text := head + stream.read(_CHUNK_CHARACTERS) + stream.readline():
-        head = ""
-        yield text
-
-
-def _cells(text: str, separator: str, schema: pl.Schema) -> pl.DataFrame:
-    """Parse text into one row per line. A cell that should be a number and is not becomes null."""
-    if separator == " ":
-        text = "\n".join(map("\t".join, map(str.split, text.splitlines()))) + "\n"
-        separator = "\t"
-    text = text.replace('"', "").replace(" ", "")
-    if separator != ",":
-        text = text.replace(",", ".")
-    # A full first line keeps a blank one, or a trailing separator, from setting the width.
-    return pl.read_csv(
-        (separator.join(schema) + "\n" + text).encode(),
-        separator=separator,
-        schema=schema,
-        quote_char=None,
-        ignore_errors=True,
-        truncate_ragged_lines=True,
-    )
-
-
-def _interpret(
-    cells: pl.DataFrame, layout: _Layout, text: str, first_line: int, path: str | Path
-) -> pl.DataFrame:
-    """Turn cells into covered sites, refusing the first line that breaks the layout."""
-    numbers = ["start", "methylated", "unmethylated"]
-    rows = (
-        cells.lazy()
-        .select(
-            chrom=pl.nth(layout.chrom_column),
-            **{name: getattr(layout, name) for name in (*numbers, "wanted", "sound")},
-            blank=pl.all_horizontal(pl.all().is_null()),
-        )
-        .collect()
-    )
-    whole = [
-        pl.col(n).is_between(0, MAX_POSITION) & (pl.col(n).floor() == pl.col(n)) for n in numbers
-    ]
-    valid = pl.all_horizontal("sound", pl.col("chrom").is_not_null(), *whole).fill_null(False)
-    if len(broken := rows.select(~valid & ~pl.col("blank")).to_series().arg_true()):
+def _check_reading(
+    layout: Layout, methylated: np.ndarray, unmethylated: np.ndarray, path: str | Path
+) -> None:
+    """Refuse a file whose every row is sound, if another reading fits as well."""
+    if not _is_counted(layout.columns) and methylated.max() <= NOMINAL_COVERAGE / 100:
         raise InputError(
-            f"{path}, line {first_line + broken[0]:,}: {quote(text.splitlines()[broken[0]])} is "
-            f"not a row of a {layout.name}. If the file was cut short or edited, make it again."
+            f"{path}: no level is above 1, so they may be fractions. A bedGraph needs percentages."
         )
-    covered = pl.col("methylated") + pl.col("unmethylated") > 0
-    return rows.filter("wanted", covered).select(*_SCHEMA).cast(pl.Schema(_SCHEMA))
+    doubt = layout.format.doubt
+    if doubt and not layout.named and (reason := doubt(methylated, unmethylated)):
+        raise InputError(f"{path}: {reason}")
+
+
+def _parts(
+    head: str, stream: TextIO, layout: Layout, chromosomes: dict[str, int], path: str | Path
+) -> Iterator[np.ndarray]:
+    """Yield chromosome numbers, starts and counts by chunks: a full report runs to 30 GB."""
+    n_lines, any_wanted = layout.n_skipped, False
+    while text := "".join([head, stream.read(_CHUNK_CHARACTERS), stream.readline()]):
+        columns, too_long = split_columns(*_tidy(text, layout.separator), len(layout.columns))
+        cells = dict(zip(layout.columns, columns, strict=True))
+        sites, sound = _sites(cells)
+        if not (sound := sound & ~too_long).all():
+            broken = ~sound & (too_long | np.any([column.size for column in columns], axis=0))
+            if broken.any():
+                line = text.split("\n")[broken.argmax()]
+                raise InputError(
+                    f"{path}, line {n_lines + broken.argmax() + 1:,}: {quote(line)} is not a row "
+                    f"of a {layout.format.name}. Make the file again if it was cut or edited."
+                )
+        for name in _WANTED.keys() & cells.keys():
+            codes, words = cells[name].factorize()
+            sound &= np.array([bool(re.fullmatch(_WANTED[name], word)) for word in words])[codes]
+        any_wanted |= sound.any()
+        codes, names = cells["chrom"].factorize()
+        known = [chromosomes.setdefault(name, len(chromosomes)) if name else -1 for name in names]
+        sites[0] = np.take(known, codes)
+        kept = sound & (sites[2] | sites[3] != 0)
+        yield sites if kept.all() else sites[:, kept]
+        head, n_lines = "", n_lines + len(kept)
+    if not any_wanted:
+        raise InputError(f"{path} has no row for the methylation of a CpG. Give the file that has.")
+
+
+def _tidy(text: str, separator: str) -> tuple[bytes, str]:
+    """Rid whole lines of quotes and padding, and give the one letter that then separates cells."""
+    if separator == " ":
+        text, separator = "\n".join("\t".join(line.split()) for line in text.split("\n")), "\t"
+    if '"' in text or " " in text:
+        text = text.replace('"', "").replace(" ", "")
+    return (text if text.endswith("\n") else text + "\n").encode(), separator
+
+
+@np.errstate(invalid="ignore", over="ignore")  # A cell that is no number makes its row unsound.
+def _sites(cells: dict[str, Strings]) -> tuple[np.ndarray, np.ndarray]:
+    """Work out each row's start and counts, and whether all its cells agree with them."""
+    given = {name: cells[name].numbers() for name in cells.keys() - {"_", *_TEXT_COLUMNS}}
+    sound = cells["chrom"].size > 0
+    if "context" in cells:
+        sound &= cells["context"].size > 1
+    if "position" in given:
+        start = given["position"] - 1
+    else:
+        # Only one-based files have start = end. Reading a merged one-based row as zero-based
+        # gives the G of the same CpG, so either way the site lands on its own CpG.
+        start, span = np.minimum(given["start"], given["end"] - 1), given["end"] - given["start"]
+        sound &= (span >= 0) & (span <= 2)
+    methylated, unmethylated = _counts(given)
+    total = methylated + unmethylated
+    if "coverage" in given:
+        sound &= total <= given["coverage"] * 1.01 + 1  # methylKit rounds each count.
+    if "level" in given:
+        # MethylDackel rounds the percentage down to a whole number.
+        product, slack = given["level"] * total, 1.01 * total
+        if not (agrees := np.abs(product - 100 * methylated) <= slack).all():
+            agrees |= (100 * np.abs(product - methylated) <= slack) | (total == 0)
+        sound &= agrees
+    sites = np.empty((4, len(sound)), np.int32)
+    for row, values in enumerate((start, methylated, unmethylated), start=1):
+        sites[row] = values
+        sound &= sites[row] == values
+        sound &= sites[row] >= 0
+    return sites, sound
+
+
+def _counts(given: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    if "methylated" in given:
+        if "unmethylated" not in given:
+            return given["methylated"], given["coverage"] - given["methylated"]
+        if "other" in given:
+            return given["methylated"], given["unmethylated"] + given["other"]
+        return given["methylated"], given["unmethylated"]
+    if "freqc" in given:
+        # The two make up nearly the whole, so a sum of about 1 means fractions.
+        whole = np.where(given["freqc"] + given["freqt"] < 1.5, 1, 100)
+        scale = given["coverage"] / whole
+        return np.rint(given["freqc"] * scale), np.rint(given["freqt"] * scale)
+    methylated = np.rint(given["level"] * NOMINAL_COVERAGE / 100)
+    return methylated, NOMINAL_COVERAGE - methylated
