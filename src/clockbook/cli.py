@@ -153,6 +153,7 @@ def heterogeneity(
     ignore_end: Count = 0,
     ignore_start_r2: Count | None = None,
     ignore_end_r2: Count | None = None,
+    keep_duplicates: bool = False,
     unbiased: bool = False,
     threads: Count | None = None,
 ) -> None:
@@ -192,6 +193,8 @@ def heterogeneity(
         The same as --ignore-start, for second mates only.
     ignore_end_r2
         The same as --ignore-end, for second mates only.
+    keep_duplicates
+        Use reads that are marked as duplicates, as amplicons and RRBS need.
     unbiased
         Correct PM for depth.
     threads

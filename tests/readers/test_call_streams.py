@@ -7,7 +7,7 @@ import pysam
 import pytest
 
 from clockbook.errors import InputError
-from clockbook.readers import fasta, mhap
+from clockbook.readers import fasta, mhap, sam
 from clockbook.readers.call_streams import open_calls
 from clockbook.readers.calls import CHROM_SHIFT, Filters
 from clockbook.readers.read_files import BAM_END, holds_reads
@@ -79,7 +79,10 @@ def test_each_skipped_record_is_counted_under_its_first_reason(write):
 
 @pytest.mark.parametrize(
     ("tags", "flag"),
-    [("XG:Z:GA", 0), ("YD:Z:r", 0), ("YD:A:r", 0), ("ZS:Z:-+", 0), ("", 16), ("", 163), ("", 83)],
+    [
+        *((tag, 0) for tag in ("XG:Z:GA", "YD:Z:r", "YD:A:r", "ZS:Z:-+", "YZ:A:-", "XB:A:G")),
+        *(("YS:Z:C_C2T", 0), ("YS:Z:C_G2A XB:Z:3X3x3X", 0), ("", 16), ("", 163), ("", 83)),
+    ],
 )
 def test_bottom_strand_calls_move_to_the_top_strand_c(write, tags, flag):
     path = write(record(f"XM:Z:z..Z...z...Z {tags}", flag=flag))
@@ -92,12 +95,61 @@ def test_bottom_strand_calls_move_to_the_top_strand_c(write, tags, flag):
         ("XM:Z:..Z...z...Z. XG:Z:CT", 0, [6, 10]),
         ("XM:Z:...Z...z...Z XG:Z:GA", 16, [2, 6]),
         ("XM:Z:..Z...z...Z. XG:Z:CT XR:Z:GA", 0, [2, 6]),  # non-directional: read from the right
+        ("XM:Z:..Z...z...Z. YS:Z:W_G2A", 0, [2, 6]),
         ("XM:Z:..Z...z...Z. XG:Z:CT", 147, [6, 10]),  # a second mate, with its own setting
     ],
 )
 def test_ignored_bases_are_counted_as_the_read_was_sequenced(write, tags, flag, sites):
     filters = Filters(ignore_first_mate=(3, 0), ignore_second_mate=(0, 3))
     assert list(calls_of(write(record(tags, flag=flag)), filters)) == sites
+
+
+@pytest.mark.parametrize("tag", ["YZ:A:+", "XB:A:C", "YS:Z:W_G2A"])
+def test_a_pbat_read_is_called_on_the_strand_that_its_tag_names(write, genome, tag):
+    line = record(f"XM:i:0 XG:i:0 XO:i:0 {tag}", flag=83, bases="AACGTTTGTACG")
+    assert calls_of(write(line), reference=genome) == {2: 1, 6: 0, 10: 1}
+
+
+def bismark_pairs(write, options, strands, *, order="unsorted", strand_id=False, step=1):
+    """Write pairs with the flags of Bismark's manual. Read 1 is methylated, and read 2 is not."""
+    flags = {"OT": (99, 147), "OB": (83, 163), "CTOT": (147, 99), "CTOB": (163, 83)}
+    lines = []
+    for number, strand in enumerate(strands):
+        for flag, call in zip(flags[strand], "Zz", strict=True):
+            tags = f"XM:Z:......{call}..... XG:Z:{'CT' if strand[-1] == 'T' else 'GA'}"
+            tags += f" XR:Z:{'CT' if flag & 64 else 'GA'}" + f" YS:Z:{strand}" * strand_id
+            lines.append(f"{number}{record(tags, flag=flag)}")
+    program = f'@PG\tID:Bismark\tVN:v0.24.2\tCL:"bismark {options} -1 a.fq -2 b.fq"\n'
+    header = f"@HD\tVN:1.0\tSO:{order}\n{HEADER}{program}"
+    return write(*(line for k in range(step) for line in lines[k::step]), header=header)
+
+
+@pytest.mark.parametrize("chunk_bytes", [1, 150, 10_000])
+@pytest.mark.parametrize(
+    ("options", "strands", "layout"),
+    [
+        ("", ["OT", "OB"], {"order": "coordinate", "step": 2}),
+        ("--pbat", ["CTOT", "CTOB"], {"order": "coordinate", "step": 2}),
+        ("--non_directional", ["OT", "CTOT", "CTOB", "OB"], {}),
+        ("--non_directional", ["OT", "CTOT", "CTOB", "OB"], {"strand_id": True, "step": 2}),
+    ],
+)
+def test_read_1_is_trimmed_whatever_flag_bismark_gave_it(
+    write, monkeypatch, chunk_bytes, options, strands, layout
+):
+    monkeypatch.setattr(sam, "CHUNK_BYTES", chunk_bytes)
+    path = bismark_pairs(write, options, strands, **layout)
+    found, _ = read(path, Filters(ignore_first_mate=(12, 0)))
+    assert {state for _, calls in found for _, state in calls} == {0}
+    assert found.total() == len(strands)
+
+
+@pytest.mark.parametrize("layout", [{"order": "coordinate"}, {"step": 2}])
+def test_mates_that_cannot_be_told_apart_must_be_trimmed_alike(write, layout):
+    path = bismark_pairs(write, "--non_directional", ["OT", "CTOT"], **layout)
+    with pytest.raises(InputError, match=r"read 1 from read 2.*same bases in both"):
+        read(path, Filters(ignore_first_mate=(2, 0)))
+    assert read(path, Filters(ignore_first_mate=(2, 0), ignore_second_mate=(2, 0)))[0].total() == 4
 
 
 def test_calls_from_the_reference_follow_the_cigar_and_skip_other_bases(write, genome):
@@ -175,7 +227,7 @@ def test_bsseeker2_is_called_from_the_reference_or_refused(write, genome, aligne
     [
         ("nanopore-mm-ml.bam", "MM/ML"),
         ("bwameth-pe-unsort-yd.bam", r"methylation \(XM\) tag.*--reference"),
-        ("reference.fasta.gz", "not a BAM, SAM or mHap"),
+        ("reference.fasta.gz", "not a BAM, SAM, mHap or pat"),
         ("absent.bam", "does not exist"),
     ],
 )
@@ -221,7 +273,7 @@ def test_blank_lines_and_windows_line_ends_change_nothing(write):
 
 
 def test_a_broken_tag_is_refused(write):
-    with pytest.raises(InputError, match="not a SAM record"):
+    with pytest.raises(InputError, match="line 2 is not a SAM record"):
         read(write(record("XM:Z:..Z...z.h.Z. ZS:Z: -")))
 
 
@@ -247,6 +299,26 @@ def test_mhap_needs_its_own_cpg_list(write):
         ("1\t3\n1\t11\n", "same genome build"),
         ("a,b\n", "tabs"),
         ("", "no CpGs"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            read(path, cpgs=write(text, name="cpgs", header=""))
+
+
+def test_pat_gives_calls_by_the_numbers_in_its_cpg_list(write):
+    lines = ["chr1\t5\tCTC\t2\n", "chr1\t5\tT.C\t1\n", "chr1\t6\t.\t1\n", "chr2\t8\tC\t4\n"]
+    path = write(*lines, name="reads.pat", header="")
+    listed = "chr1\t3\t5\nchr1\t7\t6\nchr1\t11\t7\nchr2\t20\t8\n"
+    assert read(path, cpgs=write(listed, name="cpgs", header=""))[0] == {
+        ("chr1", ((2, 1), (6, 0), (10, 1))): 2,
+        ("chr1", ((2, 0), (10, 1))): 1,
+        ("chr2", ((19, 1),)): 4,
+    }
+    with pytest.raises(InputError, match="--cpgs"):
+        read(path)
+    for text, message in [
+        (listed.replace("chr1\t11", "chr2\t11"), "pattern at chr1:5.*same genome build"),
+        (listed.replace("chr1\t7\t6\n", ""), "same genome build"),
+        ("chr1\t4\t5\nchr1\t5\t6\nchr1\t6\t7\n", "CpG.bed.gz"),
     ]:
         with pytest.raises(InputError, match=message):
             read(path, cpgs=write(text, name="cpgs", header=""))

@@ -13,7 +13,7 @@ import pandas as pd
 import pysam
 import pytest
 
-from clockbook.readers import alignments
+from clockbook.readers import sam
 from clockbook.reads import tiles
 from clockbook.reads.heterogeneity import SCORES, heterogeneity
 
@@ -188,9 +188,9 @@ def test_order_batches_runs_tiles_and_threads_change_nothing(tmp_path, monkeypat
     whole = heterogeneity(write_sam(tmp_path / "reads.sam", lines), threads=1)
 
     random.Random(seed).shuffle(lines)
-    if seed == 0:  # Paired reads come last, so that decoding has to resume with their names.
+    if seed == 0:  # Paired reads come last, after batches without any.
         lines.sort(key=lambda line: int(line.split("\t")[1]) & 1)
-    monkeypatch.setattr(alignments, "BATCH_RECORDS", 7 + 20 * seed)
+    monkeypatch.setattr(sam, "CHUNK_BYTES", 1000 + 3000 * seed)
     monkeypatch.setattr(tiles, "RUN_BYTES", 1000)
     monkeypatch.setattr(tiles, "TILE_READS", 25)
     monkeypatch.setattr(tiles, "_READS_PER_PIECE", 1)

@@ -1,12 +1,18 @@
+import inspect
 import json
 import pickle
+import signal
+import subprocess
+import sys
 from itertools import product
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from clockbook import cli
 from clockbook.errors import InputError
+from clockbook.readers.counts import read_counts
 from clockbook.reads import engine
 from clockbook.reads.heterogeneity import SCORES, NoSitesError, heterogeneity
 
@@ -18,10 +24,11 @@ EVERY_PATTERN = ["".join(states) for states in product("zZ", repeat=4)]
 def sam(tmp_path):
     """Write reads that all start at base 100 and have a CpG every ``step`` bases."""
 
-    def write(patterns, *, step=10, mapq=42):
+    def write(patterns, *, step=10, mapq=42, n_duplicates=0):
         tags = ["".join(state.ljust(step, ".") for state in pattern) for pattern in patterns]
         lines = [
-            f"r{k}\t0\tchr1\t101\t{mapq}\t{len(tag)}M\t*\t0\t0\t*\t*\tXM:Z:{tag}\tXG:Z:CT\n"
+            f"r{k}\t{1024 * (k < n_duplicates)}\tchr1\t101\t{mapq}\t{len(tag)}M"
+            f"\t*\t0\t0\t*\t*\tXM:Z:{tag}\tXG:Z:CT\n"
             for k, tag in enumerate(tags)
         ]
         (path := tmp_path / "reads.sam").write_text("@SQ\tSN:chr1\tLN:1000\n" + "".join(lines))
@@ -127,6 +134,62 @@ def test_a_file_without_sites_names_the_cause(sam, tmp_path, patterns, options, 
     assert not (tmp_path / "out").exists()
 
 
+def test_our_own_counts_are_read_back(sam, tmp_path):
+    written = heterogeneity(sam(EVERY_PATTERN[:11]), out=tmp_path / "out").counts
+    read_back = read_counts(tmp_path / "out" / "counts.tsv")
+    assert read_back.to_numpy().tolist() == written.drop(columns="end").to_numpy().tolist()
+
+
+def test_duplicates_are_counted_in_the_message_and_can_be_kept(sam):
+    path = sam(EVERY_PATTERN, n_duplicates=13)
+    with pytest.raises(NoSitesError) as refusal:
+        heterogeneity(path)
+    for message in (str(refusal.value), str(heterogeneity(path, min_depth=2))):
+        assert "13 of 16 reads are marked as duplicates" in message
+        assert "--keep-duplicates" in message
+    assert heterogeneity(path, keep_duplicates=True).pdr["depth"].tolist() == [16] * 4
+
+
+def test_the_command_has_the_options_and_defaults_of_the_function():
+    command, function = (
+        {name: option.default for name, option in inspect.signature(f).parameters.items()}
+        for f in (cli.heterogeneity, heterogeneity)
+    )
+    del command["file"], command["out"], function["path"], function["out"]
+    assert command == function
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@pytest.mark.parametrize(("signal_number", "threads"), [(signal.SIGINT, 2), (signal.SIGTERM, 1)])
+def test_a_signal_stops_a_long_comparison_and_leaves_nothing(sam, tmp_path, signal_number, threads):
+    # No two reads call the same sites, so comparing them all would take minutes.
+    patterns = ["".join(sites) for sites in product("Z.", repeat=16)]
+    script = """
+import sys
+from clockbook import cli
+from clockbook.reads import read_pairs
+compare, calls = read_pairs._compare_shapes, []
+def announce(*arguments):
+    calls.append(None)
+    if len(calls) == 2:
+        print("comparing", flush=True)
+    return compare(*arguments)
+read_pairs._compare_shapes = announce
+sys.exit(cli.main(sys.argv[1:]))
+"""
+    options = [sam(patterns, step=3), "--out", tmp_path / "out", "--threads", str(threads)]
+    command = [sys.executable, "-c", script, "heterogeneity", *options]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        try:
+            assert process.stdout.readline() == b"comparing\n"
+            process.send_signal(signal_number)
+            _, errors = process.communicate(timeout=20)
+        finally:
+            process.kill()
+    assert (process.returncode, errors.count(b"\n")) == (130, 1)
+    assert not (tmp_path / "out").exists()
+
+
 def test_a_failed_run_leaves_earlier_tables_as_they_were(sam, tmp_path, monkeypatch):
     out = tmp_path / "out"
     heterogeneity(sam(EVERY_PATTERN), out=out)
@@ -151,6 +214,10 @@ def test_a_file_in_place_of_the_output_folder_is_refused(sam):
         ({"ignore_end": -1}, "--ignore-end must"),
         ({"lpmd_min": 9, "lpmd_max": 8}, "--lpmd-max"),
         ({"threads": 1.5}, "--threads"),
+        ({"min_depth": True}, "--min-depth"),
+        ({"keep_duplicates": "false"}, "True or False"),
+        ({"unbiased": "no"}, "True or False"),
+        ({"regions": ["chr1"]}, "--regions must be a path"),
     ],
 )
 def test_bad_options_are_named(sam, options, message):

@@ -12,32 +12,8 @@ import numpy as np
 from clockbook.readers.bits import ONE, find_letter, kernel, lowest_bit, mix, popcount
 from clockbook.readers.calls import CHROM_SHIFT, Reads, bounds_of
 from clockbook.readers.fasta import CYTOSINE, GUANINE, NO_GENOME, Genome, find_base
-
-_INT32_MAX = 2**31 - 1
-_ON_READ, _ON_GENOME = 1, 2
-_ALIGNED = _ON_READ | _ON_GENOME
-_CONSUMES = np.zeros(256, np.uint8)
-_CONSUMES[list(b"IS")], _CONSUMES[list(b"DN")] = _ON_READ, _ON_GENOME
-_CONSUMES[list(b"M=X")] = _ALIGNED
-
-
-class Strings(NamedTuple):
-    """A text column as Arrow holds it: row ``i`` is ``data[bounds[i]:bounds[i + 1]]``."""
-
-    bounds: np.ndarray
-    data: np.ndarray
-
-
-class Cigars(NamedTuple):
-    """Parsed CIGARs: each record's size on the read and the genome, and its aligned blocks.
-
-    A row of ``blocks`` is an offset on the read, an offset on the genome, and a length.
-    """
-
-    read_bp: np.ndarray
-    span_bp: np.ndarray
-    bounds: np.ndarray
-    blocks: np.ndarray
+from clockbook.readers.fields import Strings
+from clockbook.readers.records import Cigars
 
 
 class Records(NamedTuple):
@@ -50,43 +26,17 @@ class Records(NamedTuple):
     mate: np.ndarray
 
 
-def parse_cigars(text: Strings) -> Cigars:
-    """Parse a column of CIGAR strings."""
-    n = len(text.bounds) - 1
-    sizes = np.empty((2, n), np.int32)
-    blocks = np.empty((len(text.data) // 2, 3), np.int32)
-    cigars = Cigars(sizes[0], sizes[1], np.zeros(n + 1, np.int64), blocks)
-    _parse_cigars(text, cigars)
-    return cigars
-
-
-@kernel
-def _parse_cigars(text: Strings, out: Cigars) -> None:
-    block = 0
-    for row in range(len(out.read_bp)):
-        on_read = on_genome = size = 0
-        for k in range(text.bounds[row], text.bounds[row + 1]):
-            letter = text.data[k]
-            if ord("0") <= letter <= ord("9"):
-                size = 10 * size + letter - ord("0")
-                continue
-            consumes = _CONSUMES[letter]
-            if consumes == _ALIGNED:
-                out.blocks[block, 0], out.blocks[block, 1] = on_read, on_genome
-                out.blocks[block, 2] = size
-                block += 1
-            on_read += size if consumes & _ON_READ else 0
-            on_genome += size if consumes & _ON_GENOME else 0
-            size = 0
-        out.read_bp[row], out.span_bp[row] = min(on_read, _INT32_MAX), min(on_genome, _INT32_MAX)
-        out.bounds[row + 1] = block
-
-
-@kernel
-def hash_names(names: Strings, out: np.ndarray) -> None:
+def hash_names(names: Strings) -> np.ndarray:
     """Hash read names, less any closing ``/1`` or ``/2``, to odd numbers."""
-    for row in range(len(out)):
-        first, stop = names.bounds[row], names.bounds[row + 1]
+    digests = np.empty(len(names.size), np.uint64)
+    _hash_names(names, digests)
+    return digests
+
+
+@kernel
+def _hash_names(names: Strings, out: np.ndarray) -> None:
+    for row, first in enumerate(names.start):
+        stop = first + names.size[row]
         if stop - first > 2 and names.data[stop - 2] == ord("/"):
             stop -= 2 if ord("1") <= names.data[stop - 1] <= ord("2") else 0
         digest = ONE
@@ -123,9 +73,8 @@ def extract_calls(
     only if it has a mate, whose span it may lengthen.
     """
     rows = np.flatnonzero(chosen)
-    sizes, calls = np.empty(len(rows), np.int64), np.empty(len(text.data), np.int32)
-    padded = Strings(text.bounds, np.concatenate([text.data, np.zeros(64, np.uint8)]))
-    evidence = Evidence(*_walk(rows, records, cigars, padded, genome, sizes, calls))
+    sizes, calls = np.empty(len(rows), np.int64), np.empty(text.size.sum(), np.int32)
+    evidence = Evidence(*_walk(rows, records, cigars, text, genome, sizes, calls))
     keep = (sizes > 0) | (records.mate[rows] > 0)
     rows, bounds = rows[keep], bounds_of(sizes[keep])
     weight = np.ones(len(rows), np.int32)
@@ -146,7 +95,7 @@ def _walk(
     """Go along each aligned block, 64 bases at a time, with one bit for each base."""
     n_calls = converted = unconverted = checked = wrong = 0
     for number, row in enumerate(rows):
-        before, origin, bottom = n_calls, text.bounds[row], records.bottom[row]
+        before, origin, bottom = n_calls, text.start[row], records.bottom[row]
         chrom, position = divmod(records.start[row], 1 << CHROM_SHIFT)
         for block in range(cigars.bounds[row], cigars.bounds[row + 1]):
             on_read, on_genome = cigars.blocks[block, 0], cigars.blocks[block, 1]

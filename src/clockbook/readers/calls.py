@@ -45,6 +45,7 @@ class Filters:
     join_mates: bool = True
     ignore_first_mate: tuple[int, int] = (0, 0)
     ignore_second_mate: tuple[int, int] = (0, 0)
+    keep_duplicates: bool = False
 
 
 @dataclass

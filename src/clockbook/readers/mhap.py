@@ -1,13 +1,18 @@
-"""Read mHap files, which list each pattern once, with its first and last CpG and its count."""
+"""Read mHap and pat files, which list each pattern once with its count.
+
+Neither says where a pattern's inner CpGs lie, so each needs the CpG list that it was made with.
+mHap gives the positions of the first and last CpG; wgbstools' pat numbers the first.
+"""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from clockbook.errors import InputError
-from clockbook.readers.calls import CHROM_SHIFT, CallStream, Reads, Tally, bounds_of
+from clockbook.readers.calls import CHROM_SHIFT, CallStream, Reads, Tally, bounds_of, take
 from clockbook.readers.chromosomes import chromosome_key
 from clockbook.readers.text import open_binary
 
@@ -15,60 +20,134 @@ CHUNK_BYTES = 1 << 23
 
 _CPG_COLUMNS = {"chrom": pl.String(), "first": pl.UInt32()}
 _MHAP_COLUMNS = _CPG_COLUMNS | {"last": pl.UInt32(), "states": pl.String(), "count": pl.Int32()}
+_NUMBERED_COLUMNS = _CPG_COLUMNS | {"number": pl.Int64()}
+_PAT_COLUMNS = {
+    "chrom": pl.String(),
+    "number": pl.Int64(),
+    "states": pl.String(),
+    "count": pl.Int32(),
+}
 
 
-def read_mhap(path: Path, cpgs: Path | None) -> CallStream:
-    """Stream the calls of an mHap file, given the CpG list that it was made with."""
-    if cpgs is None:
-        raise InputError(
-            f"{path} is an mHap file, which does not say where its inner CpGs lie. "
-            "Give the CpG list that it was made with as --cpgs."
-        )
-    numbers: dict[str, int] = {}
-    parts = [np.empty(0, np.int64)]
-    for rows in _tables(cpgs, _CPG_COLUMNS, "chromosome and position"):
-        for name in rows["chrom"].unique(maintain_order=True):
-            numbers.setdefault(name, len(numbers))
-        parts.append(_loci(rows, "first", numbers))
-    if not numbers:
-        raise InputError(f"{cpgs} lists no CpGs. Give --cpgs the list that {path} was made with.")
-    sites = np.concatenate(parts)
-    sites.sort()
-    tally = Tally()
-    return CallStream(list(numbers), _batches(path, cpgs, sites, numbers, tally), tally, False)
+@dataclass(frozen=True)
+class _CpgList:
+    """The CpGs' loci, and the numbers of the chromosomes in them."""
 
+    path: Path
+    loci: np.ndarray
+    chromosomes: dict[str, int]
 
-def _batches(
-    path: Path, cpgs: Path, sites: np.ndarray, numbers: dict[str, int], tally: Tally
-) -> Iterator[Reads]:
-    by_key = {chromosome_key(name): number for name, number in numbers.items()}
-    for rows in _tables(path, _MHAP_COLUMNS, "chromosome, first and last CpG, pattern and count"):
-        if not (rows["states"].str.contains("^[01]+$") & (rows["count"] > 0)).all():
-            raise InputError(f"{path} is damaged: each pattern must be 0s and 1s, with a count.")
-        known = {
-            name: numbers.get(name, by_key.get(chromosome_key(name), len(numbers)))
-            for name in rows["chrom"].unique()
+    def numbers_for(self, names: pl.Series) -> dict[str, int]:
+        """Number another file's chromosomes. Those that the list lacks get a number beyond it."""
+        by_key = {chromosome_key(name): number for name, number in self.chromosomes.items()}
+        return {
+            name: self.chromosomes.get(
+                name, by_key.get(chromosome_key(name), len(self.chromosomes))
+            )
+            for name in names.unique()
         }
-        start, last = _loci(rows, "first", known), _loci(rows, "last", known)
-        sizes = rows["states"].str.len_bytes().to_numpy().astype(np.int64)
-        first_site = np.searchsorted(sites, start)
-        fits = first_site + sizes <= len(sites)
-        fits &= sites.take(first_site, mode="clip") == start
-        fits &= sites.take(first_site + sizes - 1, mode="clip") == last
+
+    def check(self, fits: np.ndarray, rows: pl.DataFrame, path: Path) -> None:
+        """Refuse the first pattern that does not fit the list."""
         if not fits.all():
             chrom, first, *_ = rows.row(int(np.argmin(fits)))
             raise InputError(
-                f"{cpgs} does not have the CpGs of the pattern at {chrom}:{first} in {path}. "
+                f"{self.path} does not have the CpGs of the pattern at {chrom}:{first} in {path}. "
                 "Give --cpgs the list, from the same genome build, that it was made with."
             )
-        bounds = bounds_of(sizes)
-        site = np.arange(bounds[-1]) + np.repeat(first_site - bounds[:-1], sizes)
-        states = np.frombuffer(rows["states"].str.join().item().encode(), np.uint8) & 1
-        calls = (2 * (sites[site] - np.repeat(start, sizes)) + states).astype(np.int32)
-        weight = rows["count"].to_numpy(writable=True)
-        tally.seen += int(weight.sum())
-        length = (last - start + 2).astype(np.int32)
-        yield Reads(start, length, np.zeros(len(start), np.uint64), weight, bounds, calls)
+
+
+def read_mhap(path: Path, cpgs: Path | None) -> CallStream:
+    """Stream the calls of an mHap file."""
+    listed, _ = _read_cpgs(path, cpgs, _CPG_COLUMNS, "chromosome and position")
+    sites, tally = listed.loci, Tally()
+    sites.sort()
+
+    def batches() -> Iterator[Reads]:
+        layout = "chromosome, first and last CpG, pattern and count"
+        for rows in _tables(path, _MHAP_COLUMNS, layout):
+            sizes = _pattern_sizes(rows, "01", path)
+            known = listed.numbers_for(rows["chrom"])
+            start, end = _loci(rows, "first", known), _loci(rows, "last", known)
+            first = np.searchsorted(sites, start)
+            fits = (first + sizes <= len(sites)) & (sites.take(first, mode="clip") == start)
+            listed.check(fits & (sites.take(first + sizes - 1, mode="clip") == end), rows, path)
+            yield _spell_out(rows, sites, first, sizes, tally)
+
+    return CallStream(list(listed.chromosomes), batches(), tally, has_spans=False)
+
+
+def read_pat(path: Path, cpgs: Path | None) -> CallStream:
+    """Stream the calls of a pat file. Its list is wgbstools' ``CpG.bed.gz``, or a part of that."""
+    listed, (numbers,) = _read_cpgs(
+        path, cpgs, _NUMBERED_COLUMNS, "chromosome, position and number"
+    )
+    sites, tally = listed.loci, Tally()
+    # In a BED file or mHap's list, the third column would be the end of the CpG.
+    is_bed = len(sites) > 1 and np.ptp(numbers - sites % (1 << CHROM_SHIFT)) == 0
+    if is_bed or (np.diff(numbers) <= 0).any() or (np.diff(sites) <= 0).any():
+        raise InputError(
+            f"{cpgs} does not number its CpGs in order in its third column. "
+            "Give --cpgs the CpG.bed.gz that wgbstools made for this genome."
+        )
+
+    def batches() -> Iterator[Reads]:
+        for rows in _tables(path, _PAT_COLUMNS, "chromosome, CpG number, pattern and count"):
+            sizes, number = _pattern_sizes(rows, "CT.", path), rows["number"].to_numpy()
+            chrom = rows["chrom"].replace_strict(listed.numbers_for(rows["chrom"])).to_numpy()
+            first = np.searchsorted(numbers, number)
+            fits = first + sizes <= len(sites)
+            for step in (0, sizes - 1):
+                fits &= numbers.take(first + step, mode="clip") == number + step
+                fits &= sites.take(first + step, mode="clip") >> CHROM_SHIFT == chrom
+            listed.check(fits, rows, path)
+            yield _spell_out(rows, sites, first, sizes, tally)
+
+    return CallStream(list(listed.chromosomes), batches(), tally, has_spans=False)
+
+
+def _read_cpgs(
+    path: Path, cpgs: Path | None, columns: dict[str, pl.DataType], layout: str
+) -> tuple[_CpgList, list[np.ndarray]]:
+    """Read the list that goes with ``path``, in its own order, and its further ``columns``."""
+    if cpgs is None:
+        raise InputError(
+            f"{path} lists patterns, and does not say where their CpGs lie. "
+            "Give the CpG list that it was made with as --cpgs."
+        )
+    chromosomes: dict[str, int] = {}
+    parts = []
+    for rows in _tables(cpgs, columns, layout):
+        for name in rows["chrom"].unique(maintain_order=True):
+            chromosomes.setdefault(name, len(chromosomes))
+        parts.append([_loci(rows, "first", chromosomes), *rows.drop(*_CPG_COLUMNS)])
+    if not chromosomes:
+        raise InputError(f"{cpgs} lists no CpGs. Give --cpgs the list that {path} was made with.")
+    loci, *further = map(np.concatenate, zip(*parts, strict=True))
+    return _CpgList(cpgs, loci, chromosomes), further
+
+
+def _pattern_sizes(rows: pl.DataFrame, letters: str, path: Path) -> np.ndarray:
+    if not (rows["states"].str.contains(f"^[{letters}]+$") & (rows["count"] > 0)).all():
+        raise InputError(f"{path} is damaged: each pattern must be of {letters!r}, with a count.")
+    return rows["states"].str.len_bytes().to_numpy().astype(np.int64)
+
+
+def _spell_out(
+    rows: pl.DataFrame, sites: np.ndarray, first: np.ndarray, sizes: np.ndarray, tally: Tally
+) -> Reads:
+    """Turn patterns over ``sizes`` sites from each ``first`` into calls. A dot gives none."""
+    start, bounds = sites[first], bounds_of(sizes)
+    site = np.arange(bounds[-1]) + np.repeat(first - bounds[:-1], sizes)
+    letters = np.frombuffer(rows["states"].str.join().item().encode(), np.uint8)
+    methylated = (letters == ord("1")) | (letters == ord("C"))
+    calls = (2 * (sites[site] - np.repeat(start, sizes)) + methylated).astype(np.int32)
+    called = letters != ord(".")
+    length = (sites[first + sizes - 1] - start + 2).astype(np.int32)
+    weight, no_mates = rows["count"].to_numpy(writable=True), np.zeros(len(start), np.uint64)
+    tally.seen += int(weight.sum())
+    reads = Reads(start, length, no_mates, weight, bounds_of(called)[bounds], calls[called])
+    return reads if called.all() else take(reads, np.flatnonzero(np.diff(reads.bounds)))
 
 
 def _loci(rows: pl.DataFrame, column: str, numbers: dict[str, int]) -> np.ndarray:

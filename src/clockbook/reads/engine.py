@@ -1,6 +1,7 @@
 """Score one tile of the genome: every score, from one grouping of its reads."""
 
 from dataclasses import dataclass
+from threading import Event
 from typing import NamedTuple
 
 import numpy as np
@@ -50,7 +51,7 @@ class TileScores(NamedTuple):
     longest_bp: int
 
 
-def score_tile(tile: Tile, rules: Rules, targets: Targets | None = None) -> TileScores:
+def score_tile(tile: Tile, rules: Rules, targets: Targets | None, cancelled: Event) -> TileScores:
     """Score the sites that the tile owns, or only those of them in ``targets``."""
     shapes = group_reads(join_mates(tile.reads))
     loci = shapes.loci
@@ -69,7 +70,12 @@ def score_tile(tile: Tile, rules: Rules, targets: Targets | None = None) -> Tile
     along = read_scores(shapes, deep, min_cpgs=rules.min_cpgs, min_depth=rules.min_depth)
     fours = quartet_scores(shapes, deep, min_depth=rules.min_depth, unbiased=rules.unbiased)
     pairs = pair_scores(
-        shapes, depth, deep, min_overlap=rules.min_overlap, all_pairs=rules.all_pairs
+        shapes,
+        depth,
+        deep,
+        min_overlap=rules.min_overlap,
+        all_pairs=rules.all_pairs,
+        cancelled=cancelled,
     )
     tables = {
         "pdr": Rows(loci[along.sites], along.pdr, along.depth),

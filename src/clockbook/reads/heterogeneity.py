@@ -2,10 +2,13 @@
 
 import json
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import closing
 from dataclasses import asdict, dataclass, field
+from os import PathLike
 from pathlib import Path
+from threading import Event
 from typing import Literal
 
 import numpy as np
@@ -34,6 +37,7 @@ __all__ = ["SCORES", "Heterogeneity", "NoSitesError", "heterogeneity"]
 PROFILES = ("default", "metheor")
 # Decoding takes most of the time and is serial, so more threads would add only memory.
 _MAX_DEFAULT_THREADS = 4
+_WAKE_SECONDS = 0.1
 
 
 class NoSitesError(InputError):
@@ -111,6 +115,7 @@ def heterogeneity(
     ignore_end: int = 0,
     ignore_start_r2: int | None = None,
     ignore_end_r2: int | None = None,
+    keep_duplicates: bool = False,
     unbiased: bool = False,
     threads: int | None = None,
 ) -> Heterogeneity:
@@ -119,7 +124,7 @@ def heterogeneity(
     Parameters
     ----------
     path
-        A BAM, SAM or mHap file, in any order.
+        A BAM, SAM, mHap or pat file, in any order.
     out
         A folder to write the tables to as they are scored, so that they never fill memory.
     profile
@@ -127,7 +132,7 @@ def heterogeneity(
     reference
         The genome as FASTA, for alignments without XM tags.
     cpgs
-        The CpG list of an mHap file.
+        The CpG list of an mHap or pat file.
     regions
         A BED file. Only CpGs in it are reported; their values do not change.
     min_depth
@@ -150,6 +155,9 @@ def heterogeneity(
         Replaces ignore_start for second mates.
     ignore_end_r2
         Replaces ignore_end for second mates.
+    keep_duplicates
+        Use reads that are marked as duplicates. In amplicons and RRBS, distinct molecules share
+        their ends, and marking by position removes most of them.
     unbiased
         Multiply PM by n / (n - 1), which frees its expectation from the depth n.
     threads
@@ -160,6 +168,16 @@ def heterogeneity(
     InputError
         The file or an option cannot be used; `NoSitesError` if no site passes for any score.
     """
+    for name, file in {
+        "out": out,
+        "reference": reference,
+        "cpgs": cpgs,
+        "regions": regions,
+    }.items():
+        if not isinstance(file, str | PathLike | None):
+            raise InputError(f"--{name} must be a path, not a {type(file).__name__}.")
+    if not isinstance(path, str | PathLike):
+        raise InputError(f"Give the path of one file of reads, not a {type(path).__name__}.")
     if profile not in PROFILES:
         raise InputError(f"There is no profile {profile!r}.{suggest(str(profile), PROFILES)}")
     second_mate = (
@@ -172,11 +190,14 @@ def heterogeneity(
         0, ignore_end=ignore_end, ignore_start_r2=second_mate[0], ignore_end_r2=second_mate[1]
     )
     _at_least(1, min_cpgs=min_cpgs, lpmd_min=lpmd_min, threads=threads)
+    _true_or_false(keep_duplicates=keep_duplicates, unbiased=unbiased)
     _at_least(2 if unbiased else 1, min_depth=min_depth)
     _at_least(lpmd_min, lpmd_max=lpmd_max)
 
     joined = profile == "default"
-    filters = Filters(min_mapq, joined, (ignore_start, ignore_end), second_mate)
+    filters = Filters(
+        min_mapq, joined, (ignore_start, ignore_end), second_mate, bool(keep_duplicates)
+    )
     stream = open_calls(Path(path), filters, reference=_path(reference), cpgs=_path(cpgs))
     overlap = min_overlap if stream.has_spans else 0
     rules = Rules(min_depth, min_cpgs, overlap, lpmd_min, lpmd_max, bool(unbiased), not joined)
@@ -209,12 +230,14 @@ class _Job:
         chromosomes = pl.Series(self.stream.chromosomes, dtype=pl.Enum(self.stream.chromosomes))
         sites = dict.fromkeys(COLUMNS, 0)
         pairs = differing = deepest = longest_bp = 0
-        for scored in self._score(cut_tiles(self.stream.batches, scratch=scratch)):
-            for name, rows in scored.tables.items():
-                keep(name, to_frame(name, rows, chromosomes))
-                sites[name] += len(rows.loci)
-            pairs, differing = pairs + scored.local_pairs, differing + scored.differing_pairs
-            deepest, longest_bp = max(deepest, scored.deepest), max(longest_bp, scored.longest_bp)
+        with closing(self._score(cut_tiles(self.stream.batches, scratch=scratch))) as tiles:
+            for scored in tiles:
+                for name, rows in scored.tables.items():
+                    keep(name, to_frame(name, rows, chromosomes))
+                    sites[name] += len(rows.loci)
+                pairs, differing = pairs + scored.local_pairs, differing + scored.differing_pairs
+                deepest = max(deepest, scored.deepest)
+                longest_bp = max(longest_bp, scored.longest_bp)
 
         tally = self.stream.tally
         if not any(sites[name] for name in SCORES):
@@ -234,25 +257,42 @@ class _Job:
             ),
         )
 
-    def _score(self, tiles: Iterable[Tile]) -> Iterator[TileScores]:
+    def _score(self, tiles: Iterable[Tile]) -> Generator[TileScores]:
         """Score tiles side by side, loading no more of them than there are threads."""
-        if self.threads == 1:
-            yield from (score_tile(tile, self.rules, self.targets) for tile in tiles)
-            return
         running: deque[Future[TileScores]] = deque()
+        cancelled = Event()
         with ThreadPoolExecutor(self.threads) as pool:
-            for tile in tiles:
-                running.append(pool.submit(score_tile, tile, self.rules, self.targets))
-                if len(running) >= self.threads:
-                    yield running.popleft().result()
-            yield from (future.result() for future in running)
+            try:
+                for tile in tiles:
+                    running.append(
+                        pool.submit(score_tile, tile, self.rules, self.targets, cancelled)
+                    )
+                    if len(running) >= self.threads:
+                        yield _result(running.popleft())
+                yield from map(_result, running)
+            finally:
+                cancelled.set()
+
+
+def _result(future: Future[TileScores]) -> TileScores:
+    # Once polars is imported, Ctrl-C no longer wakes a wait that has no timeout.
+    while not future.done():
+        wait([future], _WAKE_SECONDS)
+    return future.result()
 
 
 def _at_least(lowest: int, **options: int) -> None:
     for name, value in options.items():
-        if not isinstance(value, int | np.integer) or not lowest <= value < 2**31:
+        is_whole = isinstance(value, int | np.integer) and not isinstance(value, bool)
+        if not is_whole or not lowest <= value < 2**31:
             option = "--" + name.replace("_", "-")
             raise InputError(f"{option} must be a whole number from {lowest} up, not {value!r}.")
+
+
+def _true_or_false(**options: bool) -> None:
+    for name, value in options.items():
+        if not isinstance(value, bool | np.bool_):
+            raise InputError(f"{name} must be True or False, not {value!r}.")
 
 
 def _path(path: str | Path | None) -> Path | None:

@@ -5,6 +5,8 @@ pairs are counted between shapes, on states packed 64 sites to a word. All sums 
 which makes them independent of the order of the reads.
 """
 
+from concurrent.futures import CancelledError
+from threading import Event
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +22,8 @@ MAX_DEPTH = 5_000_000
 _SHARE_UNITS = 720_720
 # With more pairs of patterns than this for each pattern, hashing beats comparing them all.
 _HASHING_PAYS = 8
+# Nothing can interrupt a kernel, so it returns after this much work: about a tenth of a second.
+_PATTERNS_PER_CALL = 2_000_000
 
 
 class PairScores(NamedTuple):
@@ -44,11 +48,18 @@ class _Packed(NamedTuple):
 
 
 def pair_scores(
-    shapes: Shapes, depth: np.ndarray, passes: np.ndarray, *, min_overlap: int, all_pairs: bool
+    shapes: Shapes,
+    depth: np.ndarray,
+    passes: np.ndarray,
+    *,
+    min_overlap: int,
+    all_pairs: bool,
+    cancelled: Event,
 ) -> PairScores:
     """Score the sites in the mask ``passes`` at which some pair of reads qualifies.
 
     With ``all_pairs``, pairs that overlap too little count as alike, as they do in Metheor.
+    A deep amplicon can take minutes; setting ``cancelled`` abandons it.
     """
     first_site = shapes.sites[shapes.site_bounds[:-1]]
     last_site = shapes.sites[shapes.site_bounds[1:] - 1]
@@ -63,7 +74,11 @@ def pair_scores(
     steps = np.zeros((len(passes) + 65, 3), np.int64)
     common = np.empty(width.max(initial=0), np.uint64)
     table = np.empty((4 * n_patterns.max(initial=0), 2), np.int64)
-    _compare_shapes(shapes, packed, useful, min_overlap, common, table, steps)
+    while len(useful):
+        if cancelled.is_set():
+            raise CancelledError
+        n_done = _compare_shapes(shapes, packed, useful, min_overlap, common, table, steps)
+        useful = useful[n_done:]
     pairs, differing, shares = np.cumsum(steps[: len(passes)], axis=0).T
     if all_pairs:
         pairs = depth * (depth - 1) // 2
@@ -105,11 +120,18 @@ def _compare_shapes(
     common: np.ndarray,
     table: np.ndarray,
     steps: np.ndarray,
-) -> None:
-    """Add up pairs, differing pairs and shares, as steps from each site to the next."""
+) -> int:
+    """Add up pairs, differing pairs and shares, as steps from each site to the next.
+
+    Each shape is compared with itself and all later ones. Returns how many shapes were done.
+    """
+    work = 0
     words, weight, rows = packed.words, shapes.weight, shapes.pattern_bounds
     for number, a in enumerate(useful):
+        if work > _PATTERNS_PER_CALL:
+            return number
         for b in useful[number:]:
+            work += rows[a + 1] - rows[a] + rows[b + 1] - rows[b]
             if shapes.end[a] - shapes.start[b] < min_overlap:
                 break
             if shapes.end[b] - shapes.start[b] < min_overlap:
@@ -139,6 +161,7 @@ def _compare_shapes(
             shares = np.int64(mismatches * (_SHARE_UNITS / n_common) + 0.5)
             for w in range(width):
                 _add_steps(steps, 64 * (low + w), common[w], pairs, differing, shares)
+    return len(useful)
 
 
 @kernel

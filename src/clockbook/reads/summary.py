@@ -79,7 +79,9 @@ def write_notes(
             f"{rules.min_overlap} bases (--min-overlap)."
         )
     if not has_spans:
-        notes.append("mHap keeps no read spans, so FDRP and qFDRP compare all pairs at a site.")
+        notes.append("The file has no read spans, so FDRP and qFDRP compare all pairs at a site.")
+    if tally.skipped["duplicate"] > tally.used:
+        notes.append(_duplicates(tally))
     if tally.conversion_rate is not None and tally.conversion_rate < _POOR_CONVERSION:
         notes.append(
             f"Conversion is below {_POOR_CONVERSION:.0%}. Unless this tissue methylates other "
@@ -90,6 +92,20 @@ def write_notes(
 
 def explain_no_sites(tally: Tally, deepest: int, min_depth: int, *, in_regions: bool) -> str:
     """Say why a file gave no score at all, and what would help."""
+    if tally.skipped["duplicate"] > tally.used:
+        return _duplicates(tally)
+    cause = _cause(tally, deepest, min_depth, in_regions)
+    return f"{cause} {_duplicates(tally)}" if tally.skipped["duplicate"] else cause
+
+
+def _duplicates(tally: Tally) -> str:
+    return (
+        f"{tally.skipped['duplicate']:,} of {tally.seen:,} reads are marked as duplicates. "
+        "Amplicons and RRBS repeat positions by design: for those, pass --keep-duplicates."
+    )
+
+
+def _cause(tally: Tally, deepest: int, min_depth: int, in_regions: bool) -> str:
     if not tally.seen:
         return "it holds no reads."
     if not tally.used:

@@ -17,7 +17,7 @@ from clockbook.report.runs import Outcome, Run
 from clockbook.study import Study
 
 RECORDED_LIBRARIES = (
-    *("clockbook", "jupyter-book", "papermill", "matplotlib", "statsmodels", "numba", "oxbow"),
+    *("clockbook", "jupyter-book", "papermill", "matplotlib", "statsmodels", "numba"),
     *NUMERICAL_LIBRARIES,
 )
 
