@@ -10,7 +10,7 @@ from scipy.stats import mannwhitneyu
 from benchmarks import audit_peer
 from benchmarks.measure import Ratio, timed
 from benchmarks.peers import peer_programs
-from clockbook.arrays.cpg_statistics import cpg_statistics
+from clockbook.arrays.cpg_measures import cpg_statistics
 from clockbook.clocks.published import AUDITED
 from clockbook.datasets.clocks import predict
 from clockbook.readers.blood import blood_medians

@@ -4,12 +4,12 @@ from . import plots as plots
 from . import reads as reads
 from . import report as report
 from . import stats as stats
+from .arrays.blood_cells import cell_fractions as cell_fractions
 from .arrays.cancellation import clock_coherence as clock_coherence
-from .arrays.cells import cell_fractions as cell_fractions
-from .arrays.coherence import signal_shifts as signal_shifts
-from .arrays.cpg_statistics import cpg_statistics as cpg_statistics
+from .arrays.cpg_measures import cpg_statistics as cpg_statistics
 from .arrays.mfss import MFSS as MFSS
 from .arrays.rectify import Rectifier as Rectifier
+from .arrays.shifts import signal_shifts as signal_shifts
 from .arrays.targeted import TargetedClock as TargetedClock
 from .clocks.clock import Clock as Clock
 from .clocks.clock import LinearClock as LinearClock

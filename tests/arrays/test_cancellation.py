@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from clockbook.arrays.cancellation import clock_coherence
-from clockbook.arrays.coherence import signal_shifts
+from clockbook.arrays.shifts import signal_shifts
 from clockbook.clocks.published import published_clock
 from clockbook.clocks.scoring import needed_cpgs
 

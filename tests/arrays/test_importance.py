@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from clockbook.arrays.cpg_statistics import cpg_statistics
+from clockbook.arrays.cpg_measures import cpg_statistics
 from clockbook.arrays.importance import importances, rank_correlations, summarise
 from clockbook.clocks.clock import Clock
 from clockbook.datasets.papers import read_composite

@@ -7,9 +7,9 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
-from clockbook.arrays.coherence import coherence, signal_shifts
 from clockbook.arrays.mfss import MFSS
 from clockbook.arrays.rectify import Rectifier
+from clockbook.arrays.shifts import coherence, signal_shifts
 from clockbook.clocks.files import load_clock, save_clock
 from clockbook.errors import InputError
 

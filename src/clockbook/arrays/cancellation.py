@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from clockbook.arrays.coherence import Coherence, ShiftMethod, coherence, signal_shifts
 from clockbook.arrays.paths import NestedModels
+from clockbook.arrays.shifts import Coherence, ShiftMethod, coherence, signal_shifts
 from clockbook.clocks.clock import Clock
 from clockbook.clocks.scoring import weighted_values
 

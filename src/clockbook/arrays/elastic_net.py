@@ -13,7 +13,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from clockbook.arrays.coherence import shift_values
+from clockbook.arrays.shifts import shift_values
 from clockbook.stats.splitting import deal, linked_groups
 
 TOP_SHARE = 0.1

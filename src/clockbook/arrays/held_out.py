@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from clockbook.arrays.cells import with_cell_fractions
-from clockbook.arrays.coherence import ShiftMethod
+from clockbook.arrays.blood_cells import with_cell_fractions
 from clockbook.arrays.cohort import Cohort
 from clockbook.arrays.methods import Rectification
 from clockbook.arrays.recipes import N_CANDIDATES, Recipe
+from clockbook.arrays.shifts import ShiftMethod
 from clockbook.cache import cached
 from clockbook.stats.adjustment import STEPS
 from clockbook.stats.cross_fit import Method

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from clockbook.arrays.coherence import ShiftMethod, shift_values
 from clockbook.arrays.cohort import Cohort
 from clockbook.arrays.paths import Path
 from clockbook.arrays.recipes import (
@@ -17,6 +16,7 @@ from clockbook.arrays.recipes import (
     Trainer,
     prepare,
 )
+from clockbook.arrays.shifts import ShiftMethod, shift_values
 from clockbook.arrays.signed_net import ValidatedNet
 from clockbook.arrays.targeting import Blend, Targeting
 from clockbook.clocks.clock import Clock

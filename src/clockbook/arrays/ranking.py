@@ -55,6 +55,6 @@ def align_shifts(shifts: ArrayLike, columns: pd.Index) -> np.ndarray:
 
 
 def _trends(betas: np.ndarray, age: np.ndarray) -> pd.DataFrame:
-    from clockbook.arrays.cpg_statistics import age_trends
+    from clockbook.arrays.cpg_measures import age_trends
 
     return age_trends(pd.DataFrame(betas, copy=False), pd.Series(age))

@@ -7,11 +7,11 @@ from typing import Literal, Protocol, Self
 import numpy as np
 import pandas as pd
 
-from clockbook.arrays.coherence import ShiftMethod, shift_values
 from clockbook.arrays.cohort import Cohort
-from clockbook.arrays.cpg_statistics import age_trends
+from clockbook.arrays.cpg_measures import age_trends
 from clockbook.arrays.paths import NestedModels, Path
 from clockbook.arrays.ranking import by_size
+from clockbook.arrays.shifts import ShiftMethod, shift_values
 from clockbook.cache import cached
 from clockbook.clocks.clock import Clock
 from clockbook.errors import Unsupported

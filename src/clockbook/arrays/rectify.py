@@ -10,8 +10,8 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from clockbook.arrays.coherence import ShiftMethod, shift_values, signal_shifts
 from clockbook.arrays.ranking import align_shifts
+from clockbook.arrays.shifts import ShiftMethod, shift_values, signal_shifts
 from clockbook.clocks.clock import Clock
 from clockbook.errors import InputError
 

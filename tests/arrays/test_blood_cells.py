@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy.optimize import minimize
 
-from clockbook.arrays.cells import cell_fractions
+from clockbook.arrays.blood_cells import cell_fractions
 from clockbook.clocks.references import cell_reference
 from clockbook.errors import Unsupported
 

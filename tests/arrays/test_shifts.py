@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from clockbook.arrays.coherence import coherence, signal_shifts
+from clockbook.arrays.shifts import coherence, signal_shifts
 from clockbook.datasets.papers import read_composite
 from clockbook.errors import InputError
 

@@ -108,7 +108,7 @@ def _align(values: pd.Series, samples: pd.Index) -> np.ndarray:
 
 
 def _age_sums(tile: np.ndarray, age: np.ndarray) -> np.ndarray:
-    from clockbook.arrays.cpg_kernels import regress_on_age
+    from clockbook.arrays._cpg_kernels import regress_on_age
 
     sums = np.zeros((len(tile), 9))
     if len(age):
@@ -117,7 +117,7 @@ def _age_sums(tile: np.ndarray, age: np.ndarray) -> np.ndarray:
 
 
 def _pair_counts(tile: np.ndarray, case: np.ndarray) -> np.ndarray:
-    from clockbook.arrays.cpg_kernels import count_pairs, tag_with_group
+    from clockbook.arrays._cpg_kernels import count_pairs, tag_with_group
 
     bits = tile.view(f"i{tile.itemsize}")
     keys, counts = np.empty_like(bits), np.empty((len(tile), 4))

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from clockbook.arrays.cpg_statistics import age_trends, cpg_statistics, mann_whitney
+from clockbook.arrays.cpg_measures import age_trends, cpg_statistics, mann_whitney
 from clockbook.errors import InputError
 
 
