@@ -3,20 +3,20 @@
 import ast
 import subprocess
 import sys
+from importlib import import_module
 
-import clockbook
 from clockbook.cache import PACKAGE
 
 LAYERS = [
     {"errors"},
-    {"cache", "parallel", "settings"},
+    {"cache", "parallel", "settings", "staging"},
     {"study"},
     {"readers"},
-    {"stats", "genes"},
+    {"clocks", "stats", "genes"},
     {"arrays", "reads"},
-    {"datasets"},
-    {"plots"},
-    {"chapters"},
+    {"models"},
+    {"datasets", "plots"},
+    {"predicting"},
     {"report"},
     {"cli"},
     {"__init__", "__main__"},
@@ -61,5 +61,10 @@ def test_help_loads_no_scientific_library():
     assert subprocess.run([sys.executable, "-c", script], capture_output=True).returncode == 0
 
 
-def test_every_public_name_resolves():
-    assert all(callable(getattr(clockbook, name)) for name in clockbook.__all__)
+def test_every_public_name_resolves_whatever_was_imported_first():
+    """A module that shares a public function's name would take its place."""
+    for stub in PACKAGE.rglob("__init__.pyi"):
+        package = import_module(".".join(stub.parent.relative_to(PACKAGE.parent).parts))
+        for name in package.__all__:
+            assert not (stub.parent / f"{name}.py").exists(), name
+            assert getattr(package, name).__doc__, name

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from clockbook import load_cohort
 from clockbook.arrays import cohort as cohort_module
-from clockbook.arrays.cohort import load_cohort
 from clockbook.arrays.roles import complete_roles
 from clockbook.errors import InputError
 from clockbook.study import ArraySource, Study
@@ -84,3 +84,22 @@ def test_unsaid_roles_are_filled_in():
         "a": {"train", "validation"},
         "b": {"audit", "shifts", "test"},
     }
+
+
+def test_a_donor_in_two_entries_stays_on_one_side(tmp_path):
+    first = people(80).assign(group="control")
+    again = first.set_axis(first.index + "-again")
+    train, _ = write(tmp_path, "a", first, roles=["train", "validation"])
+    test, _ = write(tmp_path, "b", again, roles=["test"])
+    samples = load_cohort(Study(arrays=[train, test])).samples
+    parts = samples.groupby("donor")[["train", "validation", "test"]].any()
+    assert parts.sum().tolist() == [20, 8, 12]
+    assert (parts.sum(axis="columns") == 1).all()
+
+
+def test_a_sheet_keeps_its_own_columns_and_small_groups_can_be_left_out(tmp_path):
+    sheet = people(40).assign(BMI=np.linspace(18, 30, 40))
+    sheet.loc[sheet.index[:8], "group"] = "rare"  # Four donors, twice each.
+    cohort = load_cohort(Study(arrays=[write(tmp_path, "a", sheet)[0]]))
+    assert cohort.samples["BMI"].tolist() == pytest.approx(sheet["BMI"].tolist())
+    assert cohort.without_small_groups().samples.index.equals(sheet.index[8:])

@@ -111,7 +111,7 @@ def test_a_table_without_an_intercept_says_so(write, caplog):
     ("text", "cause"),
     [
         (FORMAT_1.replace("clock 1", "clock 2"), "Upgrade"),
-        (FORMAT_1.replace("array", "read_linear"), "does not score a beta matrix"),
+        (FORMAT_1.replace("array", "read_linear"), "not a whole clock"),
         (FORMAT_1.replace("horvath", "horvat"), "Did you mean 'horvath'"),
         (FORMAT_1.replace("none", "dunedinpace"), "does not cover"),
         (FORMAT_1.replace("0.25", "25"), "line 11: a mean beta"),

@@ -9,7 +9,7 @@ from clockbook.clocks.clock import Clock
 from clockbook.clocks.published import published_clock
 from clockbook.clocks.references import dunedinpace_background
 from clockbook.clocks.scoring import score
-from clockbook.errors import Unsupported
+from clockbook.errors import InputError
 from clockbook.readers.blood import blood_medians
 
 CLOCK = Clock(
@@ -36,14 +36,14 @@ def test_a_sample_that_lacks_a_heavy_probe_alone_goes_without_a_score():
 
 
 def test_two_light_probes_together_pass_the_limit():
-    with pytest.raises(Unsupported, match=r"2 of its 3 CpGs .* 20.0% of its weight"):
+    with pytest.raises(InputError, match=r"2 of its 3 CpGs .* 20.0% of its weight"):
         CLOCK.predict(BETAS[["cg1"]])
 
 
 def test_a_probe_without_a_mean_is_never_filled_with_zero():
     clock = replace(CLOCK, means=CLOCK.means.drop("cg2"))
     assert clock.predict(BETAS.assign(cg2=[np.nan, 0.6]))["a"] == pytest.approx(20)
-    with pytest.raises(Unsupported, match=r"cg2.* no reference value"):
+    with pytest.raises(InputError, match=r"cg2.* no reference value"):
         clock.predict(BETAS.drop(columns="cg2"))
 
 
@@ -58,7 +58,7 @@ def test_zhang_standardises_each_sample_over_its_whole_array():
     betas = pd.DataFrame([medians, medians**2], index=["a", "b"])
     z = pd.DataFrame(stats.zscore(betas.to_numpy(), axis=1, ddof=1), columns=betas.columns)
     np.testing.assert_allclose(clock.predict(betas), z[clock.cpgs] @ clock.weights + 65.79295)
-    with pytest.raises(Unsupported, match="whole array"):
+    with pytest.raises(InputError, match="whole array"):
         clock.predict(betas[clock.cpgs])
 
 
@@ -95,3 +95,17 @@ def test_dunedinpace_asks_less_of_epic_v2(pace_betas):
     assert "15,000 of its 20,000 background" in score(clock, betas).refusal
     betas.attrs["epic_v2"] = True
     assert clock.predict(betas).between(0.7, 1.4).all()
+
+
+def test_a_clock_reads_percentages_as_predict_does():
+    clock = published_clock("hannum")
+    betas = pd.DataFrame([clock.means, clock.means * 0.9], ["a", "b"])
+    pd.testing.assert_series_equal(clock.predict(100 * betas), clock.predict(betas))
+
+
+@pytest.mark.parametrize(("ages", "flagged"), [(None, "'a', 'd'"), ((0, 10), "'a', 'c', 'd'")])
+def test_ages_that_cannot_be_right_are_flagged(ages, flagged, caplog):
+    clock = Clock("toy", pd.Series({"cg1": 250.0}), -30, ages=ages)
+    predicted = clock.predict(pd.DataFrame({"cg1": [0.1, 0.2, 0.4, 0.9]}, list("abcd")))
+    assert predicted.tolist() == pytest.approx([-5, 20, 70, 195])
+    assert f"implausible ages, from -5 to 195 years, for {flagged}." in caplog.text

@@ -12,7 +12,7 @@ from clockbook.clocks.references import dunedinpace_background
 
 MIN_PROBES_FOR_Z_SCORE = 100_000
 """A sample's mean and SD over a chosen panel of probes are not those over its array."""
-POSSIBLE_AGES = (-1, 125)
+POSSIBLE_AGES = (-1.0, 125.0)
 AGE_MARGIN_YEARS = 20
 """How far beyond its training ages a clock may reach before the result is doubted."""
 

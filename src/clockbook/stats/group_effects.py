@@ -110,7 +110,7 @@ def effects(
     check_number("fdr", fdr, 0, 1)
     scores = pd.DataFrame(scores).dropna(how="all")
     variables = _variables(USUAL, samples, optional=["cohort"]) + _variables(adjust, samples)
-    rows = {}
+    rows: dict[tuple[str, str], dict[str, object]] = {}
     for term, people in comparisons(aligned(samples, scores, "row in `samples`")).items():
         own = scores.loc[people.index]
         # Clocks that score the same samples share the work of one regression.

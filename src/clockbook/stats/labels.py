@@ -1,7 +1,7 @@
 """What callers pass beside their data: sample IDs, patient status and names of columns."""
 
 from collections.abc import Collection, Iterable
-from typing import TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,21 +9,18 @@ from numpy.typing import ArrayLike
 
 from clockbook.errors import InputError, suggest
 
-T = TypeVar("T")
-
 MIN_PEOPLE = 5
 """A summary of fewer people says little, and could identify them."""
 
 
-def aligned(values: T, like: object, what: str) -> T:
+def aligned(values: Any, like: Any, what: str) -> Any:
     """Put a Series or table in the order of the samples of `like`, where both carry IDs.
 
     Anything without IDs is taken in its order, and must have the right length.
     """
     ids = like.index if isinstance(like, pd.Series | pd.DataFrame) else like
     if not (isinstance(values, pd.Series | pd.DataFrame) and isinstance(ids, pd.Index)):
-        found, expected = np.shape(values)[:1], np.shape(like)[:1]  # type: ignore[arg-type]
-        if found != expected:
+        if np.shape(values)[:1] != np.shape(like)[:1]:
             raise InputError(f"Expected one {what} for each sample, in the same order.")
         return values
     if values.index.equals(ids):

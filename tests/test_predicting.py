@@ -1,13 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-from clockbook.arrays.cohort_scores import score_cohort
 
-from clockbook.arrays.cohort import load_cohort
+from clockbook import load_cohort, predict
 from clockbook.clocks.files import save_clock
 from clockbook.clocks.published import AUDITED, PUBLISHED, published_clock
 from clockbook.clocks.scoring import needed_cpgs
-from clockbook.datasets.clocks import PAPER_MODELS, find_clock, predict, study_clocks
+from clockbook.datasets.clocks import PAPER_MODELS, find_clock
 from clockbook.errors import InputError
 from clockbook.readers.blood import blood_medians
 from clockbook.study import ArraySource, Study
@@ -78,11 +77,10 @@ def test_a_study_scores_each_matrix_as_predict_does(betas, tmp_path):
         for name in parts
     ]
     study = Study(arrays=sources, clocks=["lin", "horvath"])
-    scores = score_cohort(load_cohort(study), study_clocks(study))
+    scores = predict(load_cohort(study))
     assert list(scores) == [*AUDITED, "lin"]
     expected = pd.concat(predict(part, list(scores)) for part in parts.values())
-    found = pd.DataFrame({name: score.values for name, score in scores.items()})
-    np.testing.assert_allclose(found, expected, atol=1e-3)  # A study keeps betas as float32.
+    np.testing.assert_allclose(scores, expected, atol=1e-3)  # A study keeps betas as float32.
 
 
 @pytest.mark.parametrize("name", PAPER_MODELS)
