@@ -62,12 +62,14 @@ def tidy_betas(
     A whole frame that needs no change is not copied.
     """
     source, wanted, scale = "The data frame", _as_index(cpgs), check_scale(scale)
+    was_epic_v2 = frame.attrs.get("epic_v2", False)  # Its suffixes went when it was read.
     if wanted is None and scale in ("auto", "beta") and _is_tidy(frame):
         betas = frame.rename_axis(index="sample", columns="cpg")
-        betas.attrs = {"notes": (), "epic_v2": False}
+        betas.attrs = {"notes": (), "epic_v2": was_epic_v2}
         return betas
     matrix = read_frame_matrix(frame, ProbeFilter(wanted, source), source)
     betas = _collect(as_betas(matrix, scale, source), wanted, source, None)
+    betas.attrs["epic_v2"] |= was_epic_v2
     for labels in frame.axes:  # Give back IDs such as integers in their own type.
         if len(labels) == len(betas) and list(map(as_text, labels)) == betas.index.tolist():
             betas.index = labels.rename("sample")
