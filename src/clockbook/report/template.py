@@ -6,6 +6,7 @@ from clockbook.cache import PACKAGE
 from clockbook.chapters.contents import Chapter
 
 TEMPLATE = PACKAGE / "template" if (PACKAGE / "template").is_dir() else PACKAGE.parents[1]
+NOTEBOOKS = TEMPLATE / "notebooks"
 
 
 def notebook_path(chapter: Chapter) -> Path:
