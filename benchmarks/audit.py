@@ -12,7 +12,7 @@ from benchmarks.measure import Ratio, timed
 from benchmarks.peers import peer_programs
 from clockbook.arrays.cpg_measures import cpg_statistics
 from clockbook.clocks.published import AUDITED
-from clockbook.datasets.clocks import predict
+from clockbook.predicting import predict
 from clockbook.readers.blood import blood_medians
 
 N_SCIPY_CPGS = 10_000

@@ -12,7 +12,7 @@ def blood(array="450k", n=20):
     rng, reference = np.random.default_rng(0), cell_reference(array)
     fractions = rng.dirichlet([12, 0.3, 1, 3, 0.3, 2], n)
     betas = fractions @ reference.T.to_numpy() + rng.normal(0, 0.03, (n, len(reference)))
-    return pd.DataFrame(betas, columns=reference.index), fractions
+    return pd.DataFrame(betas.clip(0.001, 1), columns=reference.index), fractions
 
 
 @pytest.mark.parametrize("array", ["450k", "epic"])
@@ -44,3 +44,8 @@ def test_samples_that_are_not_blood_or_lack_probes_get_no_fractions():
     assert cell_fractions(betas)["cell_gran"].isna().tolist() == [True, True, False]
     with pytest.raises(Unsupported, match="80% of the 600 reference probes; the betas have 10%"):
         cell_fractions(betas.iloc[:, :60])
+
+
+def test_percentages_with_cpgs_as_rows_give_the_same_fractions():
+    betas = blood(n=4)[0].rename(index="s{}".format)
+    pd.testing.assert_frame_equal(cell_fractions(100 * betas.T), cell_fractions(betas), atol=1e-8)

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from clockbook.arrays.cpg_measures import cpg_statistics
-from clockbook.arrays.importance import importances, rank_correlations, summarise
+from clockbook.arrays.importance import importances, rank_correlations
 from clockbook.clocks.clock import Clock
 from clockbook.datasets.papers import read_composite
 
@@ -33,7 +33,7 @@ def test_importance_and_misalignment_by_hand():
     table = importances(clock, statistics)
     assert table["importance"].tolist() == [1, 0.125, 0.5]
     assert table["importance_sd"].tolist() == [0.5, 1, 0.25]
-    assert summarise(table)["misaligned_weight"] == 0.25
+    assert table["misaligned"].tolist() == [False, True, False]
     falling = replace(clock, weights=-clock.weights, unit="kb")
     assert importances(falling, statistics)["misaligned"].tolist() == [False, True, False]
 

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from clockbook.arrays.shifts import coherence, signal_shifts
+from clockbook.arrays.shifts import coherence, shift_values, signal_shifts
 from clockbook.datasets.papers import read_composite
 from clockbook.errors import InputError
 
@@ -64,10 +64,31 @@ def test_patients_and_controls_in_separate_cohorts_have_no_adjusted_shift(people
     assert shifts.isna().all()
 
 
-def test_group_names_are_not_taken_for_flags(people):
+def test_a_sample_without_a_status_is_left_out(people):
     betas, samples = people
-    with pytest.raises(InputError, match="True for patients"):
-        signal_shifts(betas, samples["age"], samples["cohort"])
+    case = samples["case"].astype("boolean").mask(samples.index < 20)
+    expected = signal_shifts(betas[20:], samples["age"], samples["case"], cohort=samples["cohort"])
+    found = signal_shifts(betas, samples["age"], case, cohort=samples["cohort"])
+    pd.testing.assert_series_equal(found, expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "message"),
+    [
+        ("case", lambda case: case.map({True: "RA", False: "control"}), "True for patients"),
+        ("case", lambda case: case + 1, "True for patients"),
+        ("case", lambda case: case[1:], "no status for 1 of 90"),
+        ("age", lambda age: age.astype(str) + " y", "Ages must be numbers"),
+        ("betas", lambda betas: 100 * betas, "must lie in"),
+        ("betas", lambda betas: betas.to_numpy(), "as a DataFrame"),
+        ("method", lambda _: "papers", "Did you mean 'paper'"),
+    ],
+)
+def test_careless_arguments_are_refused(people, name, change, message):
+    betas, samples = people
+    given = {"betas": betas, "age": samples["age"], "case": samples["case"], "method": "paper"}
+    with pytest.raises(InputError, match=message):
+        signal_shifts(**given | {name: change(given[name])})
 
 
 def test_cancellation_by_hand():
@@ -82,5 +103,5 @@ def test_age_shift_is_the_shift_of_the_predictions(people):
     betas, samples = people
     betas, weights = betas.fillna(0.5), pd.Series([3.0, -2, 5, 1])
     of_cpgs = signal_shifts(betas, samples["age"], samples["case"])
-    of_sum = signal_shifts((betas @ weights).to_frame(), samples["age"], samples["case"])
+    of_sum = shift_values((betas @ weights).to_numpy()[:, None], samples["age"], samples["case"])
     assert coherence(weights, of_cpgs).age_shift == pytest.approx(of_sum[0])

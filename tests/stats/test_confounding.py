@@ -48,3 +48,25 @@ def test_patients_on_slides_of_their_own_are_fully_confounded(samples):
 
 def test_one_group_has_nothing_to_confound(samples):
     assert confounding(samples.assign(case=False)).empty
+
+
+def test_repeating_every_donor_adds_no_evidence(samples):
+    thrice = pd.concat([samples.assign(donor=samples.index)] * 3)
+    columns = ["factor", "n_people", "explained", "p", "cohens_d", "fdr"]
+    pd.testing.assert_frame_equal(confounding(thrice)[columns], confounding(samples)[columns])
+
+
+def test_the_level_holds_when_donors_are_repeated_across_batches():
+    rng, donor, p = np.random.default_rng(0), np.repeat(range(40), 4), []
+    for _ in range(60):
+        age = rng.uniform(20, 80, 40)[donor] + rng.uniform(0, 3, 160)
+        batch = (rng.integers(4, size=40)[donor] + (rng.random(160) < 0.2)) % 4
+        people = {"donor": donor, "case": donor < 20, "age": age, "batch": batch}
+        p += confounding(pd.DataFrame(people))["p"].tolist()
+    assert len(p) == 120 and np.mean(np.array(p) < 0.05) < 0.1
+
+
+def test_cohort_is_optional_and_a_missing_status_is_left_out(samples):
+    careless = samples.drop(columns="cohort").assign(case=samples["case"].mask(samples.index < 9))
+    expected = confounding(samples[9:].assign(cohort="one"))
+    pd.testing.assert_frame_equal(confounding(careless), expected)

@@ -4,3 +4,9 @@ from .audit import filling_error as filling_error
 from .audit import residuals as residuals
 from .blood_cells import with_cell_fractions as with_cell_fractions
 from .cohort import Cohort as Cohort
+from .elastic_net import TwinNets as TwinNets
+from .elastic_net import twin_nets as twin_nets
+from .importance import importances as importances
+from .importance import rank_correlations as rank_correlations
+from .shifts import Coherence as Coherence
+from .shifts import coherence as coherence

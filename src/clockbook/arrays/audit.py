@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from clockbook.arrays.arguments import checked_betas
 from clockbook.arrays.cohort import Cohort
 from clockbook.cache import cached
 from clockbook.clocks.clock import Clock
 from clockbook.clocks.scoring import Score, needed_cpgs, sample_moments, score, weighted_values
-from clockbook.errors import Unsupported
+from clockbook.errors import InputError, Unsupported, check_number
 from clockbook.stats.labels import aligned
 
 
@@ -125,8 +126,15 @@ def filling_error(
     By share, the mean absolute change in score: its ``median`` and 95th percentile (``high``)
     over draws when the clock's means stand in, and its median when zeros do (``zero``).
     """
+    check_number("n_draws", n_draws, 10, 10_000, whole=True)
+    for share in shares:
+        check_number("Each share", share, 0, 1)
+    if clock.normalisation != "none" or clock.is_for_reads or clock.means.hasnans:
+        raise InputError(f"{clock.name} does not weight raw betas that have a mean to fill with.")
     rng = np.random.default_rng(seed)
-    values = betas.reindex(columns=clock.cpgs).fillna(clock.means).to_numpy(dtype=float)
+    values = (
+        checked_betas(betas).reindex(columns=clock.cpgs).fillna(clock.means).to_numpy(dtype=float)
+    )
     size = clock.importance
     orders = [rng.permutation(len(size)) for _ in range(n_draws)]
     rows = {}

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from clockbook.arrays.arguments import checked_betas
 from clockbook.arrays.cohort import Cohort
 from clockbook.clocks.references import cell_reference
 from clockbook.errors import Unsupported
@@ -44,6 +45,10 @@ def cell_fractions(betas: pd.DataFrame) -> pd.DataFrame:
     Unsupported
         If the betas cover neither reference.
     """
+    return _fractions(checked_betas(betas))
+
+
+def _fractions(betas: pd.DataFrame) -> pd.DataFrame:
     measured = betas.columns[betas.notna().any()]
     reference = max(map(cell_reference, ARRAYS), key=lambda table: table.index.isin(measured).sum())
     if (share := reference.index.isin(measured).mean()) < MIN_COVERAGE:
@@ -69,7 +74,7 @@ def with_cell_fractions(cohort: Cohort) -> Cohort:
         if is_known(people.samples, "cells"):
             continue
         try:
-            fractions = cell_fractions(people.betas(probes)).dropna()
+            fractions = _fractions(people.betas(probes)).dropna()
         except Unsupported:
             continue
         samples.loc[people.samples.index, samples.filter(regex="^cell_").columns] = np.nan

@@ -11,76 +11,82 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
+from clockbook.arrays.arguments import checked_ages, checked_betas
 from clockbook.clocks.scoring import column_blocks
 from clockbook.errors import InputError
 from clockbook.parallel import n_workers
+from clockbook.stats.labels import aligned, status
 
 Betas: TypeAlias = pd.DataFrame | Iterable[pd.DataFrame]
-Measure = Callable[[np.ndarray, np.ndarray], np.ndarray]
+Measures = list[tuple[Callable[[np.ndarray, np.ndarray], np.ndarray], np.ndarray]]
+"""Functions of a tile and of one value per sample, each with those values."""
 
 # A tile and its sort keys stay in a core's cache from one step to the next.
 _TILE_VALUES = 250_000
 
 
 def cpg_statistics(betas: Betas, age: pd.Series, case: pd.Series) -> pd.DataFrame:
-    """Give each CpG's `age_trends` in the controls and its `mann_whitney` test, in one reading."""
-    control_age = age.mask(case.loc[age.index].astype(bool))
-    sums = _scan(betas, [(_age_sums, control_age), (_pair_counts, case)])
-    return pd.concat([_trends(sums[0]), _u_test(sums[1])], axis="columns")
+    """Measure each CpG's trend with age in the controls, and its contrast in patients.
+
+    Parameters
+    ----------
+    betas
+        Samples by CpGs, NaN where missing; or blocks of CpGs, as from `Cohort.blocks`.
+    age, case
+        By sample ID: years, and True for patients. A sample whose status is missing is left out,
+        and one without an age takes part only in the contrast.
+
+    Returns
+    -------
+    By CpG, with NaN for what needs more samples, ages or variation than there are:
+
+    ``n``, ``mean``, ``sd``
+        Of the controls.
+    ``slope``, ``intercept``, ``slope_se``, ``r``, ``r2``
+        The controls' line on age, and Pearson's correlation.
+    ``noise_r``, ``noise_r2``
+        The correlation of that line's absolute residuals with age.
+    ``n_control``, ``n_case``, ``u``, ``p``, ``log_p``
+        A two-sided Mann-Whitney test by the normal approximation, corrected for ties and
+        continuity. ``u`` counts the pairs in which the patient is higher, and ``log_p`` is
+        −log₁₀ p, which stays finite where p underflows.
+    """
+    if isinstance(betas, pd.DataFrame | np.ndarray):
+        betas = checked_betas(betas)
+
+    def prepare(block: pd.DataFrame) -> tuple[pd.DataFrame, Measures]:
+        flags, years = status(aligned(case, block, "status")), checked_ages(age, block)
+        if not (known := ~np.isnan(flags)).all():
+            block, flags, years = block[known], flags[known], years[known]
+        return block, [(_age_sums, np.where(flags == 1, np.nan, years)), (_pair_counts, flags)]
+
+    sums, counts = _scan(betas, prepare)
+    return pd.concat([_trends(sums), _u_test(counts)], axis="columns")
 
 
 def age_trends(betas: Betas, age: pd.Series) -> pd.DataFrame:
-    """Regress each CpG on age, and the size of its residuals on age too.
+    """Give the columns of `cpg_statistics` that are about age, for values on any scale.
 
-    Parameters
-    ----------
-    betas
-        Samples by CpGs, NaN where missing.
-    age
-        By sample ID. A sample whose age is NaN is left out.
-
-    Returns
-    -------
-    By CpG: ``n``, ``mean`` and ``sd``; the line's ``slope``, ``intercept`` and ``slope_se``;
-    Pearson's ``r`` and ``r2``; and ``noise_r`` and ``noise_r2``, the same for the absolute
-    residuals. What needs more samples, ages or variation than there are is NaN.
+    A sample whose age is NaN is left out.
     """
-    return _trends(_scan(betas, [(_age_sums, age)])[0])
+    (sums,) = _scan(betas, lambda block: (block, [(_age_sums, checked_ages(age, block))]))
+    return _trends(sums)
 
 
-def mann_whitney(betas: Betas, case: pd.Series) -> pd.DataFrame:
-    """Test each CpG for a difference between patients and controls.
-
-    The test is two-sided, by the normal approximation with corrections for ties and continuity.
-
-    Parameters
-    ----------
-    betas
-        Samples by CpGs, NaN where missing.
-    case
-        By sample ID, True for patients.
-
-    Returns
-    -------
-    By CpG: ``n_control``, ``n_case``, ``u`` (the pairs in which the patient is higher), ``p``, and
-    ``log_p``, which is −log₁₀ p and stays finite where p underflows. NaN if a group is absent.
-    """
-    return _u_test(_scan(betas, [(_pair_counts, case)])[0])
-
-
-def _scan(betas: Betas, measures: list[tuple[Measure, pd.Series]]) -> list[pd.DataFrame]:
-    """Apply measures, each with its value per sample, to every tile of CpGs, on all cores."""
+def _scan(
+    betas: Betas, prepare: Callable[[pd.DataFrame], tuple[pd.DataFrame, Measures]]
+) -> list[pd.DataFrame]:
+    """Apply each block's measures to every tile of its CpGs, on all cores."""
     blocks = column_blocks(betas) if isinstance(betas, pd.DataFrame) else betas
     with ThreadPoolExecutor(n_workers()) as pool:
-        tables = [_scan_block(block, measures, pool) for block in blocks]
-        tables = tables or [_scan_block(pd.DataFrame(), measures, pool)]
+        tables = [_scan_block(*prepare(block), pool) for block in blocks]
+        tables = tables or [_scan_block(*prepare(pd.DataFrame()), pool)]
     return [pd.concat(parts).rename_axis("cpg") for parts in zip(*tables, strict=True)]
 
 
 def _scan_block(
-    block: pd.DataFrame, measures: list[tuple[Measure, pd.Series]], pool: ThreadPoolExecutor
+    block: pd.DataFrame, measures: Measures, pool: ThreadPoolExecutor
 ) -> list[pd.DataFrame]:
-    aligned = [(measure, _align(values, block.index)) for measure, values in measures]
     width = max(1, _TILE_VALUES // max(len(block), 1))
     by_cpg = block.to_numpy().T
     dtype = np.float32 if by_cpg.dtype == np.float32 else np.float64
@@ -89,22 +95,13 @@ def _scan_block(
         tile = np.ascontiguousarray(by_cpg[start : start + width], dtype=dtype)
         # Numba would compile once for writeable tiles and again for read-only ones.
         tile.flags.writeable = False
-        return [measure(tile, values) for measure, values in aligned]
+        return [measure(tile, values) for measure, values in measures]
 
     tiles = pool.map(measure_tile, range(0, max(len(by_cpg), 1), width))
     return [
         pd.DataFrame(np.concatenate(parts), index=block.columns, copy=False)
         for parts in zip(*tiles, strict=True)
     ]
-
-
-def _align(values: pd.Series, samples: pd.Index) -> np.ndarray:
-    if len(unknown := samples.difference(values.index)):
-        raise InputError(
-            f"{len(unknown):,} samples, such as {unknown[0]!r}, have betas but no age or group. "
-            "Give betas as samples by CpGs, and index both by the same sample IDs."
-        )
-    return values.loc[samples].to_numpy(dtype=float, copy=True)
 
 
 def _age_sums(tile: np.ndarray, age: np.ndarray) -> np.ndarray:

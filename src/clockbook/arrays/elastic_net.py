@@ -13,7 +13,11 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
+from clockbook.arrays.arguments import checked_ages, checked_betas
 from clockbook.arrays.shifts import shift_values
+from clockbook.cache import cached
+from clockbook.errors import InputError, check_number
+from clockbook.stats.labels import aligned, column_names, with_status
 from clockbook.stats.splitting import deal, linked_groups
 
 TOP_SHARE = 0.1
@@ -39,6 +43,7 @@ class TwinNets:
     summary: pd.DataFrame
 
 
+@cached
 def twin_nets(
     betas: pd.DataFrame,
     samples: pd.DataFrame,
@@ -52,16 +57,24 @@ def twin_nets(
     Parameters
     ----------
     betas
-        Samples by CpGs, unscaled, with no gaps.
+        Samples by CpGs, unscaled. A gap is filled with its CpG's mean.
     samples
-        ``age``, ``case``, ``cohort`` and, if known, ``donor``, by sample ID.
+        ``age``, ``case`` and, if known, ``cohort`` and ``donor``, by sample ID. A sample whose
+        status is missing is left out.
     alphas, l1_ratios
         scikit-learn's penalty and its mix. Every pair is fitted.
     seed
         Divides the donors into the groups of a jackknife, which gives the interval.
     """
-    settings = list(product(sorted(set(l1_ratios)), sorted(set(alphas), reverse=True)))
-    values, samples = betas.to_numpy(dtype=float), samples.loc[betas.index]
+    settings = list(product(_values("l1_ratios", l1_ratios, 1), _values("alphas", alphas)[::-1]))
+    betas = checked_betas(betas)
+    column_names("age", samples.columns)
+    samples = with_status(aligned(samples, betas, "row in `samples`"))
+    betas = betas.loc[samples.index].dropna(axis="columns", how="all").astype(float)
+    samples = samples.assign(age=checked_ages(samples["age"], betas))
+    if samples["case"].nunique() < 2:
+        raise InputError("A twin needs both patients and controls, but there is one group.")
+    values = betas.fillna(betas.mean()).to_numpy()
     shifts, weights, twins = _fit_twins(values, samples, settings)
 
     donors = linked_groups(samples.filter(["donor"])).to_numpy()
@@ -94,11 +107,20 @@ def twin_nets(
     return TwinNets(by_cpg, pd.DataFrame(summary, index).sort_index().reset_index())
 
 
+def _values(name: str, given: Sequence[float], most: float = np.inf) -> list[float]:
+    listed = list(given) if np.ndim(given) else [given]
+    if not listed:
+        raise InputError(f"{name} is empty. List at least one value.")
+    for value in listed:
+        check_number(f"Each of {name}", value, 1e-6, most)
+    return sorted(set(listed))
+
+
 def _fit_twins(
     values: np.ndarray, samples: pd.DataFrame, settings: list[tuple[float, float]]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     age, case = samples["age"].to_numpy(dtype=float), samples["case"].to_numpy()
-    shifts = np.nan_to_num(shift_values(values, age, case, cohort=samples["cohort"]))
+    shifts = np.nan_to_num(shift_values(values, age, case, cohort=samples.get("cohort")))
     unshifted = values - np.outer(case, shifts)
     return shifts, _fit_nets(values, age, settings), _fit_nets(unshifted, age, settings)
 
@@ -136,28 +158,3 @@ def _jackknife_margin(replicates: np.ndarray) -> np.ndarray:
 
     n = len(replicates)
     return stdtrit(n - 1, 0.975) * np.sqrt((n - 1) * replicates.var(axis=0))
-
-
-def plant_shifts(
-    *, like_ageing: bool, seed: int, n_samples: int = 1000, n_cpgs: int = 100
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Simulate CpGs that are equally good for age and differ only in their disease shift.
-
-    Each has an age correlation near 0.17, up or down, and noise of SD 0.08. Half the samples are
-    patients of the same ages. The shifts run evenly from 0 to 0.16; with `like_ageing` each points
-    the way that its CpG ages, and otherwise in a random direction.
-
-    Returns
-    -------
-    Betas and samples, as `twin_nets` takes them.
-    """
-    rng = np.random.default_rng(seed)
-    age = np.tile(rng.uniform(20, 80, n_samples // 2), 2)
-    case = np.repeat([False, True], n_samples // 2)
-    slopes = 0.0008 * rng.choice([-1, 1], n_cpgs)
-    agrees = 1 if like_ageing else rng.choice([-1, 1], n_cpgs)
-    shifts = np.linspace(0, 0.16, n_cpgs) * np.sign(slopes) * agrees
-    noise = rng.normal(0, 0.08, (len(age), n_cpgs))
-    betas = 0.5 + np.outer(age - 50, slopes) + np.outer(case, shifts) + noise
-    samples = pd.DataFrame({"age": age, "case": case, "cohort": "planted"})
-    return pd.DataFrame(betas.clip(0, 1)), samples

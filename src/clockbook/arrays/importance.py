@@ -1,12 +1,14 @@
 """Which CpGs a clock leans on, and whether they are the ones that track age or disease."""
 
+from collections.abc import Sequence
+from itertools import product
+
 import numpy as np
 import pandas as pd
 
 from clockbook.clocks.clock import Clock
+from clockbook.errors import InputError, check_choice
 
-IMPORTANCES = ("importance", "importance_sd")
-MEASURES = ("r2", "noise_r2", "log_p")
 MIN_CPGS = 5
 
 
@@ -26,6 +28,8 @@ def importances(clock: Clock, statistics: pd.DataFrame) -> pd.DataFrame:
 
     Both importances are divided by the clock's largest.
     """
+    if not {"r", "sd", "slope", "slope_se"} <= set(statistics):
+        raise InputError("`statistics` must be a table from cpg_statistics, with a row per CpG.")
     weights = clock.weights[clock.weights != 0].rename("weight").rename_axis("cpg")
     table = weights.to_frame().join(statistics).dropna(subset="r")
     table = table[table["slope_se"] > 0]
@@ -39,41 +43,43 @@ def importances(clock: Clock, statistics: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def rank_correlations(table: pd.DataFrame) -> pd.DataFrame:
+def rank_correlations(
+    table: pd.DataFrame,
+    *,
+    importance: Sequence[str] = ("importance", "importance_sd"),
+    measures: Sequence[str] = ("r2", "noise_r2", "log_p"),
+) -> pd.DataFrame:
     """Correlate each importance with each measure over one clock's CpGs, by Spearman's ρ.
 
-    The 95% interval (Bonett and Wright 2000) and p treat the CpGs as independent. A pair with
-    too few CpGs, or with no variation, has no row.
-    """
-    from scipy.special import stdtr
+    Parameters
+    ----------
+    table
+        From `importances`.
+    importance, measures
+        Names of its columns.
 
+    Returns
+    -------
+    ``importance``, ``measure``, ``n_cpgs``, ``rho``, its 95% interval (Bonett and Wright 2000) from
+    ``low`` to ``high``, and ``p``. Both treat the CpGs as independent. A pair with fewer than five
+    CpGs, or with no variation, has no row.
+    """
+    from scipy.stats import spearmanr
+
+    for name in [*importance, *measures]:
+        check_choice("column", name, table.columns)
     rows = []
-    for importance in IMPORTANCES:
-        for measure in MEASURES:
-            pair = table[[importance, measure]].dropna()
-            if (n := len(pair)) < MIN_CPGS or pair.nunique().min() < 2:
-                continue
-            rho = float(np.clip(pair.corr("spearman").iloc[0, 1], -1 + 1e-12, 1 - 1e-12))
-            margin = 1.96 * np.sqrt((1 + rho**2 / 2) / (n - 3))
-            low, high = np.tanh(np.arctanh(rho) + np.array([-margin, margin]))
-            p = 2 * stdtr(n - 2, -abs(rho) * np.sqrt((n - 2) / (1 - rho**2)))
-            rows.append((importance, measure, n, rho, low, high, p))
+    for names in product(importance, measures):
+        pair = table[list(names)].dropna()
+        if (n := len(pair)) < MIN_CPGS or pair.nunique().min() < 2:
+            continue
+        rho, p = spearmanr(pair)
+        margin = 1.96 * np.sqrt((1 + rho**2 / 2) / (n - 3))
+        centre = np.arctanh(np.clip(rho, -1 + 1e-12, 1 - 1e-12))
+        rows.append((*names, n, rho, np.tanh(centre - margin), np.tanh(centre + margin), p))
     return pd.DataFrame(
         rows, columns=["importance", "measure", "n_cpgs", "rho", "low", "high", "p"]
     )
-
-
-def summarise(table: pd.DataFrame) -> dict[str, float]:
-    """Sum up one clock's `importances`: its age trends, and the shares that are misaligned."""
-    size = table["weight"].abs()
-    return {
-        "n_cpgs": len(table),
-        "mean_r2": table["r2"].mean(),
-        "top_r": table["r"][table["importance"].idxmax()],
-        "top_r_sd": table["r"][table["importance_sd"].idxmax()],
-        "misaligned_cpgs": table["misaligned"].mean(),
-        "misaligned_weight": size[table["misaligned"]].sum() / size.sum(),
-    }
 
 
 def _relative(values: pd.Series) -> pd.Series:

@@ -12,7 +12,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from clockbook.errors import InputError
+from clockbook.arrays.arguments import checked_ages, checked_betas
+from clockbook.errors import InputError, check_choice
+from clockbook.stats.labels import aligned, status
 
 ShiftMethod = Literal["adjusted", "paper"]
 
@@ -38,6 +40,7 @@ def signal_shifts(
         Samples by CpGs. Each CpG is measured on the samples that have it.
     age, case, cohort
         By sample ID: years, True for patients, and the cohort or batch to compare within.
+        A sample whose status is missing is left out.
     method
         ``"adjusted"`` is the patients' coefficient in a regression that gives each cohort its
         own line on age. ``"paper"`` pools the cohorts, fits one line to patients and one to
@@ -47,14 +50,26 @@ def signal_shifts(
     -------
     Patients minus controls, in beta, by CpG. NaN where the two cannot be compared.
     """
+    return labelled_shifts(checked_betas(betas), age, case, cohort=cohort, method=method)
+
+
+def labelled_shifts(
+    values: pd.DataFrame,
+    age: pd.Series,
+    case: pd.Series,
+    *,
+    cohort: pd.Series | None,
+    method: ShiftMethod,
+) -> pd.Series:
+    """Compute `signal_shifts` on any scale, such as that of a clock's normalised inputs."""
     shifts = shift_values(
-        betas.to_numpy(dtype=np.float64),
-        age.loc[betas.index],
-        case.loc[betas.index],
-        cohort=None if cohort is None else cohort.loc[betas.index],
+        values.to_numpy(dtype=np.float64),
+        checked_ages(age, values),
+        aligned(case, values, "status"),
+        cohort=None if cohort is None else aligned(cohort, values, "cohort"),
         method=method,
     )
-    return pd.Series(shifts, index=betas.columns, name="signal_shift")
+    return pd.Series(shifts, index=values.columns, name="signal_shift")
 
 
 def shift_values(
@@ -66,9 +81,12 @@ def shift_values(
     method: ShiftMethod = "adjusted",
 ) -> np.ndarray:
     """Compute `signal_shifts` on arrays that are aligned by position."""
-    if method not in get_args(ShiftMethod):
-        raise InputError(f"The shift method must be 'adjusted' or 'paper', not {method!r}.")
-    age, case = np.asarray(age, dtype=np.float64), _as_flags(case)
+    check_choice("shift method", method, get_args(ShiftMethod))
+    age, case = np.asarray(age, dtype=np.float64), np.asarray(case)
+    if case.dtype != bool:
+        known = ~np.isnan(flags := status(case))
+        betas, age, case = betas[known], age[known], flags[known] == 1
+        cohort = None if cohort is None else np.asarray(cohort)[known]
     if np.isnan(age).any():
         raise InputError(f"{np.isnan(age).sum()} samples have no age. Leave them out first.")
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -82,13 +100,6 @@ def shift_values(
             products += product
             squares += square
         return np.where(squares > 0, products / squares, np.nan)
-
-
-def _as_flags(case: ArrayLike) -> np.ndarray:
-    flags = np.asarray(case)
-    if flags.dtype != bool and not np.isin(flags, [0, 1]).all():
-        raise InputError("`case` must be True for patients and False for controls.")
-    return flags.astype(bool)
 
 
 class _Lines:
@@ -137,10 +148,13 @@ class Coherence:
         the largest feature shift to the smallest.
     n_unmeasured
         Weighted CpGs without a shift. They are left out of every sum.
+    totals_by_chance
+        The `total` under each set of shuffled labels, if any were given. Noise makes it positive.
     """
 
     features: pd.DataFrame
     n_unmeasured: int
+    totals_by_chance: tuple[float, ...] = ()
 
     @property
     def upward(self) -> float:
@@ -158,10 +172,14 @@ class Coherence:
         return self.upward + self.downward
 
     @property
+    def total(self) -> float:
+        """Sum of the sizes of the feature shifts."""
+        return self.upward - self.downward
+
+    @property
     def cancelled(self) -> float:
         """Share of the total absolute feature shift that is lost in the sum, from 0 to 1."""
-        total = self.upward - self.downward
-        return 1 - abs(self.age_shift) / total if total else 0.0
+        return 1 - abs(self.age_shift) / self.total if self.total else 0.0
 
     @property
     def coherent(self) -> float:
@@ -179,6 +197,9 @@ def coherence(weights: pd.Series, shifts: pd.Series) -> Coherence:
     shifts
         From `signal_shifts`, by CpG.
     """
+    for what, values in (("weights", weights), ("shifts", shifts)):
+        if not (isinstance(values, pd.Series) and values.index.is_unique):
+            raise InputError(f"Give the {what} as a Series with one value for each CpG.")
     weights = weights[weights != 0]
     features = pd.DataFrame({"weight": weights, "signal_shift": shifts.reindex(weights.index)})
     features = features.dropna().rename_axis("cpg")

@@ -6,3 +6,5 @@ from .rows import bars as bars
 from .rows import intervals as intervals
 from .spread import distributions as distributions
 from .spread import quantiles as quantiles
+from .spread import strips as strips
+from .sums import waterfall as waterfall

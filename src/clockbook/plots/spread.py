@@ -7,7 +7,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from clockbook.plots.groups import by_group
-from clockbook.plots.style import CONTROL, MUTED, axes, legend, style
+from clockbook.plots.layout import wrapped
+from clockbook.plots.style import BLACK, CONTROL, MUTED, axes, legend, style
+from clockbook.stats.labels import MIN_PEOPLE, aligned
 
 
 @style()
@@ -41,6 +43,42 @@ def distributions(
             ax.plot(x, list(map(NormalDist(own.mean(), sd).pdf, x)), color=colour)
     ax.set(xlabel=xlabel, ylabel="Density", yticks=[])
     ax.locator_params(axis="x", nbins=4)
+    return legend(ax)
+
+
+@style()
+def strips(
+    values: pd.Series,
+    category: pd.Series,
+    case: pd.Series | None = None,
+    *,
+    xlabel: str = "",
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw a row of dots for each category, with a bar over the quartiles and a ring at the median.
+
+    Parameters
+    ----------
+    values, category, case
+        By sample ID. `case` is True for patients, who get their own colour. Categories keep their
+        order, and one of fewer than five samples is not drawn.
+    """
+    table = pd.DataFrame({"value": values, "row": aligned(category, values, "category")}).dropna()
+    rows = [(row, list(by_group(own, case))) for row, own in table.groupby("row", sort=False)]
+    rows = [(row, groups) for row, groups in rows if sum(len(g[2]) for g in groups) >= MIN_PEOPLE]
+    ax, rng, named = axes(ax, 5.6, 1.0 + 0.32 * len(rows)), np.random.default_rng(0), set()
+    for place, (_, groups) in enumerate(rows):
+        for name, colour, own in groups:
+            y = place + rng.uniform(-0.3, 0.3, len(own))
+            ax.scatter(own["value"], y, 7, colour, alpha=0.45, lw=0, rasterized=len(table) > 500)
+            low, median, high = own["value"].quantile([0.25, 0.5, 0.75])
+            ax.plot([low, high], [place, place], color=BLACK, lw=1.5)
+            ax.plot(median, place, "o", color=BLACK, mfc="white")
+            ax.scatter([], [], 16, colour, lw=0, label=None if name in named else name)
+            named.add(name)
+    ax.set_yticks(range(len(rows)), [wrapped(row, 40) for row, _ in rows], linespacing=0.95)
+    ax.set(xlabel=xlabel, ylim=(max(len(rows), 1) - 0.5, -0.5))
+    ax.tick_params(axis="y", length=0)
     return legend(ax)
 
 

@@ -88,7 +88,7 @@ def _is_tidy(frame: pd.DataFrame) -> bool:
     if frame.dtypes.unique().tolist() not in ([np.float32], [np.float64]):
         return False
     values = frame.to_numpy()
-    return not ((values <= 0).any() or (values > 1).any())
+    return not (np.fmin.reduce(values, None) <= 0 or np.fmax.reduce(values, None) > 1)
 
 
 def _as_index(cpgs: Iterable[str] | None) -> pd.Index | None:

@@ -4,40 +4,51 @@ import numpy as np
 import pandas as pd
 
 from clockbook.stats.effect_sizes import contrast, q_values
+from clockbook.stats.labels import n_people, with_status
+from clockbook.stats.splitting import linked_groups, stratum_codes
 
-_COLUMNS = ["factor", "n", "explained", "p", "cohens_d", "n_levels", "n_one_sided"]
+_COLUMNS = ["factor", "n", "n_people", "explained", "p", "cohens_d", "n_levels", "n_one_sided"]
 
 
 def confounding(samples: pd.DataFrame) -> pd.DataFrame:
     """Measure how well each recorded factor tells patients from controls.
 
+    A donor counts once, with the mean of their samples; one who is sampled both as a patient and
+    as a control counts once as each.
+
     Parameters
     ----------
     samples
-        With ``case``, ``cohort``, ``age`` and any of ``batch``, ``sex``, ``smoking``, ``cell_*``.
+        With ``case`` and any of ``cohort``, ``age``, ``batch``, ``sex``, ``smoking``, ``cell_*``
+        and ``donor``. A sample whose status is missing is left out.
 
     Returns
     -------
-    A row for each factor that varies, over the ``n`` samples that have it. ``explained`` is the
-    share of the variance in patient status that it explains, adjusted for degrees of freedom and
-    never below zero, and ``p`` is from its score (χ²) test and ``fdr`` that test's q-value.
-    Every factor but cohort is judged within cohorts.
+    A row for each factor that varies, over the ``n`` samples of ``n_people`` that have it.
+    ``explained`` is the share of the variance in patient status that it explains, adjusted for
+    degrees of freedom and never below zero; ``p`` is from its score (χ²) test, and ``fdr`` is that
+    test's q-value. Every factor but cohort is judged within cohorts.
     Numbers also get ``cohens_d``; categories get ``n_levels``, and ``n_one_sided``: how many
     levels hold only patients or only controls.
     """
+    samples = with_status(samples).reset_index(drop=True)
     factors = ["cohort", "age", "batch", "sex", "smoking", *samples.filter(regex="^cell_")]
     rows = []
     for factor in filter(samples.columns.__contains__, factors):
         known = samples[samples[factor].notna()]
-        values, case = known[factor], known["case"]
-        if values.nunique() < 2 or case.nunique() < 2:
+        values = known[factor]
+        if values.nunique() < 2 or known["case"].nunique() < 2:
             continue
-        within = pd.Series("all", known.index) if factor == "cohort" else known["cohort"]
-        row = {"factor": factor, "n": len(known), **_explained(case, values, within)}
-        if pd.api.types.is_numeric_dtype(values):
-            row["cohens_d"] = contrast(_centred(values, within), case).cohens_d
+        # Numbered plates and cohorts are names.
+        numeric = pd.api.types.is_numeric_dtype(values) and factor not in ("cohort", "batch")
+        terms = values.to_frame() if numeric else pd.get_dummies(values)
+        terms, case, within = _by_donor(terms, known, [] if factor == "cohort" else ["cohort"])
+        row = {"factor": factor, "n": len(known), "n_people": n_people(known)}
+        row |= _explained(case, terms, within)
+        if numeric:
+            row["cohens_d"] = contrast(_centred(terms[factor], within), case).cohens_d
         else:
-            kinds = case.groupby(values).nunique()
+            kinds = known["case"].groupby(values).nunique()
             row |= {"n_levels": len(kinds), "n_one_sided": (kinds == 1).sum()}
         rows.append(row)
     table = pd.DataFrame(rows, columns=_COLUMNS)
@@ -46,13 +57,22 @@ def confounding(samples: pd.DataFrame) -> pd.DataFrame:
     return table.assign(explained=table["explained"].round(3), fdr=q_values(table["p"]))
 
 
-def _explained(case: pd.Series, factor: pd.Series, within: pd.Series) -> dict[str, float]:
+def _by_donor(
+    terms: pd.DataFrame, samples: pd.DataFrame, strata: list[str]
+) -> tuple[pd.DataFrame, pd.Series, pd.Series]:
+    """Give each donor's mean terms, status and stratum."""
+    keys = pd.DataFrame(
+        {"donor": linked_groups(samples.filter(["donor"])), "case": samples["case"]}
+    )
+    keys["within"] = stratum_codes(samples, strata)
+    units = stratum_codes(keys, list(keys))
+    first = keys.groupby(units).first()
+    return terms.astype(float).groupby(units).mean(), first["case"], first["within"]
+
+
+def _explained(case: pd.Series, terms: pd.DataFrame, within: pd.Series) -> dict[str, float]:
     from scipy.special import chdtrc
 
-    numeric = pd.api.types.is_numeric_dtype(factor)
-    if not numeric and factor.is_unique:
-        return {}
-    terms = factor.to_frame() if numeric else pd.get_dummies(factor)
     status = _centred(case, within).to_numpy()
     design = _centred(terms, within).to_numpy()
     coefficients, _, rank, _ = np.linalg.lstsq(design, status)
