@@ -28,6 +28,9 @@ SETTINGS: dict[str, Any] = {
         "rectification": {key: _QUICK[key] for key in ("n_candidates", "n_repeats")},
         "held_out": _QUICK,
         "targeted_clock": _QUICK,
+        "heterogeneity_clocks": {"n_repeats": 1},
+        "window_clocks": {"n_repeats": 1},
+        "minimal_clocks": {"n_repeats": 1},
     },
 }
 N_REFERENCE, N_PER_SITE = 480, 216

@@ -1,3 +1,5 @@
+from .grids import heatmap as heatmap
+from .grids import read_patterns as read_patterns
 from .layout import panels as panels
 from .lines import curves as curves
 from .points import predictions as predictions

@@ -1,5 +1,7 @@
 from .cohort import ReadCohort as ReadCohort
 from .cohort import cohort_names as cohort_names
+from .cohort import list_cohorts as list_cohorts
+from .cohort import require_scores as require_scores
 from .learn.elimination import MinimalLasso as MinimalLasso
 from .learn.forest import Forest as Forest
 from .learn.lasso import ElasticNet as ElasticNet
@@ -13,3 +15,14 @@ from .learn.validation import cross_validate as cross_validate
 from .learn.validation import held_out_ages as held_out_ages
 from .measures import label as label
 from .panel_file import write_panel as write_panel
+from .quality import quality_against_age as quality_against_age
+from .quality import sample_quality as sample_quality
+from .regions import Regions as Regions
+from .regions import number_clusters as number_clusters
+from .score_behaviour import ReadFile as ReadFile
+from .score_behaviour import depth_bias as depth_bias
+from .score_behaviour import example_file as example_file
+from .score_behaviour import score_patterns as score_patterns
+from .score_behaviour import scores_by_site as scores_by_site
+from .survey import Survey as Survey
+from .survey import survey_score as survey_score

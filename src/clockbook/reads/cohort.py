@@ -18,7 +18,7 @@ from clockbook.readers.cells import counted, examples, quote
 from clockbook.readers.read_files import holds_reads
 from clockbook.readers.samples import SampleSheet, read_samples
 from clockbook.reads.matrices import Block, blocks
-from clockbook.reads.measures import checked_measure, tiling_of
+from clockbook.reads.measures import SCORE_LABELS, checked_measure, label
 from clockbook.reads.tracks import BYTES_PER_SAMPLE, Scoring, Tracks, load_tracks
 from clockbook.stats.splitting import linked_groups
 from clockbook.study import SequencingSource, Study
@@ -26,6 +26,7 @@ from clockbook.study import SequencingSource, Study
 MAX_SAMPLES = 10_000
 SMALL_COHORT = 40
 """Below this, a cohort only checks the trends of a larger one, if the study has a larger one."""
+_NEEDS_READS = "It needs reads (BAM, SAM or mHap), and this cohort has count files."
 _CHECKED_MEASURES = ("window_250", "pdr")
 
 
@@ -51,8 +52,9 @@ class ReadCohort:
     ----------
     samples
         By sample: ``age``; mean ``depth``; ``coverage`` relative to the median sample;
-        ``content``, a short checksum of its file; and the sheet's other columns, such as
-        ``batch`` and ``donor``. Copies of one file count as one donor.
+        the rate of bisulfite ``conversion``, where its reads show it; ``content``, a short checksum
+        of its file; and the sheet's other columns, such as ``batch`` and ``donor``.
+        Copies of one file count as one donor.
     tracks
         In the order of `samples`.
     left_out
@@ -108,8 +110,21 @@ class ReadCohort:
 
     @property
     def has_scores(self) -> bool:
-        """Whether every sample came as reads."""
-        return bool(self.tracks) and all(sample.has_scores for sample in self.tracks)
+        """Whether there is any heterogeneity score that every sample has."""
+        return any(map(self.has, SCORE_LABELS))
+
+    def has(self, measure: str) -> bool:
+        """Tell whether every sample's file can give a measure: counts give only windows."""
+        measure = checked_measure(measure)
+        return bool(self.tracks) and all(sample.has(measure) for sample in self.tracks)
+
+    def scores_among(self, wanted: str | Sequence[str]) -> list[str]:
+        """List the wanted scores that the cohort has; failing any, all those that it has."""
+        if not (names := _listed(wanted)):
+            raise InputError("Name at least one score, such as 'pdr'.")
+        for name in names:
+            check_choice("score", name, SCORE_LABELS)
+        return list(filter(self.has, names)) or list(filter(self.has, SCORE_LABELS))
 
     @property
     def fingerprint(self) -> str:
@@ -119,7 +134,7 @@ class ReadCohort:
     def require(self, *, n_samples: int, scores: bool = False) -> "ReadCohort":
         """Give the cohort back if it has this many samples and, if asked for, scores from reads."""
         if scores and not self.has_scores:
-            raise Unsupported("It needs reads (BAM, SAM or mHap), and this cohort has count files.")
+            raise Unsupported(_NEEDS_READS)
         if len(self) < n_samples:
             raise Unsupported(
                 f"It needs {n_samples} samples with an age and enough coverage; this cohort has "
@@ -130,14 +145,15 @@ class ReadCohort:
         return self
 
     def checked(self, measures: str | Sequence[str]) -> list[str]:
-        """List measures once each, and refuse one that is unknown or that counts cannot give."""
-        listed = [measures] if isinstance(measures, str) else measures
-        names = list(dict.fromkeys(map(checked_measure, listed)))
-        self.require(n_samples=1, scores=not all(map(tiling_of, names)))
+        """List measures once each, and refuse one that is unknown or that the cohort lacks."""
+        names = _listed(measures)
+        if lacking := [name for name in names if not self.has(name)]:
+            self.require(n_samples=1, scores=lacking[0] in SCORE_LABELS)
+            raise Unsupported(f"This cohort's files cannot give the measure “{label(lacking[0])}”.")
         return names
 
     def loci(self, measures: str | Sequence[str]) -> pd.DataFrame:
-        """List the covered loci: ``measure``, ``chrom``, ``start`` and ``end``, counted as in BED."""
+        """List the covered loci: ``measure``, ``chrom``, ``start`` and ``end``, as in BED."""
         parts = [block.loci() for block in self.blocks(self.checked(measures))]
         none = pd.DataFrame(columns=["measure", "chrom", "start", "end"])
         return pd.concat(parts, ignore_index=True) if parts else none
@@ -164,6 +180,11 @@ class ReadCohort:
         ]
         none = pd.DataFrame(index=range(len(self.samples)))
         return (pd.concat(parts, axis=1) if parts else none).set_axis(self.samples.index)
+
+
+def _listed(measures: str | Sequence[str]) -> list[str]:
+    listed = [measures] if isinstance(measures, str) else measures
+    return list(dict.fromkeys(map(checked_measure, listed)))
 
 
 def read_sheet(source: SequencingSource) -> SampleSheet:
@@ -201,30 +222,55 @@ def locate_files(samples: pd.DataFrame, sheet: Path) -> pd.Series:
     return files
 
 
+def list_cohorts(study: Study) -> pd.DataFrame:
+    """List a study's sequencing cohorts without scoring them: real ones first, then by size.
+
+    Returns
+    -------
+    By ``cohort``: ``n_samples`` in its sheet, whether it ``has_scores``, and ``simulated``.
+    """
+    rows = []
+    for source in study.sequencing:
+        files = read_sheet(source).table["file"]
+        rows.append((source.name, len(files), all(map(holds_reads, files)), source.simulated))
+    table = pd.DataFrame(rows, columns=["cohort", "n_samples", "has_scores", "simulated"])
+    return table.set_index("cohort").sort_values(
+        ["simulated", "n_samples"], ascending=[True, False]
+    )
+
+
 def cohort_names(study: Study) -> list[str]:
     """Name the sequencing cohorts to analyse in their own right: real ones first, then by size.
 
     A small cohort is left out beside a larger one that can do all that it can.
     """
-    files = {source.name: read_sheet(source).table["file"] for source in study.sequencing}
+    cohorts = list_cohorts(study)
     names: list[str] = []
-    for source in sorted(study.sequencing, key=lambda s: (s.simulated, -len(files[s.name]))):
-        own, larger = files[source.name], [files[n] for n in names if len(files[n]) >= SMALL_COHORT]
-        if len(own) >= SMALL_COHORT or not any(_all_reads(f) >= _all_reads(own) for f in larger):
-            names.append(source.name)
+    for name, own in cohorts.iterrows():
+        larger = cohorts.loc[names].query(f"n_samples >= {SMALL_COHORT}")
+        if own["n_samples"] >= SMALL_COHORT or not any(larger["has_scores"] >= own["has_scores"]):
+            names.append(str(name))
     return names
 
 
-def _all_reads(files: pd.Series) -> bool:
-    return all(map(holds_reads, files))
+def require_scores(study: Study, cohort: str = "") -> None:
+    """Refuse a cohort that cannot give heterogeneity scores, before any of its files is loaded."""
+    name, has_scores = _find_source(study, cohort).name, list_cohorts(study)["has_scores"]
+    if not has_scores[name]:
+        others = examples(has_scores.index[has_scores]) if has_scores.any() else ""
+        raise Unsupported(_NEEDS_READS + f" The study has reads in {others}." * bool(others))
+
+
+def _find_source(study: Study, name: str) -> SequencingSource:
+    if not (sources := {source.name: source for source in study.sequencing}):
+        raise Unsupported("It needs sequencing data: a sheet of sample, age and file.")
+    check_choice("cohort", name := name or cohort_names(study)[0], sources)
+    return sources[name]
 
 
 def read_cohort(study: Study, name: str, rule: CoverageRule, scoring: Scoring) -> ReadCohort:
     """Do the work of `clockbook.load_reads`, for a study whose files are on this machine."""
-    if not (sources := {source.name: source for source in study.sequencing}):
-        raise Unsupported("It needs sequencing data: a sheet of sample, age and file.")
-    check_choice("cohort", name := name or cohort_names(study)[0], sources)
-    source = sources[name]
+    source = _find_source(study, name)
     sheet = read_sheet(source)
     unit = source.age_unit or sheet.age_unit or "years"
     scoring = replace(scoring, reference=source.reference, cpgs=source.cpgs)
@@ -234,6 +280,7 @@ def read_cohort(study: Study, name: str, rule: CoverageRule, scoring: Scoring) -
     tracks = tuple(map_tasks(load, table["file"], bytes_each=BYTES_PER_SAMPLE))
     samples = table.drop(columns=["file", "group", "case"]).assign(
         depth=np.array([sample.depth for sample in tracks], dtype=float),
+        conversion=np.array([sample.conversion for sample in tracks], dtype=float),
         content=table["file"].map(short_checksum),
     )
     if samples["content"].duplicated().any():
@@ -268,7 +315,7 @@ def _without_thin_samples(cohort: ReadCohort) -> ReadCohort:
 @cached
 def _relative_coverage(cohort: ReadCohort) -> np.ndarray:
     """Compare samples on the loci they share, which also exposes one from another genome build."""
-    measures = _CHECKED_MEASURES if cohort.has_scores else _CHECKED_MEASURES[:1]
+    measures = list(filter(cohort.has, _CHECKED_MEASURES)) or _CHECKED_MEASURES[:1]
     covered = {measure: np.zeros(len(cohort.tracks)) for measure in measures}
     for block in cohort.blocks(measures):
         covered[block.measure] += np.isfinite(block.values).sum(axis=1)

@@ -16,6 +16,8 @@ SCORE_LABELS = {
     "fdrp": "FDRP",
     "qfdrp": "qFDRP",
 }
+METHYLATION = "methylation"
+"""The mean methylation of loci that came ready measured, without counts to make windows of."""
 MAX_WINDOW_BP = 1_000_000
 
 
@@ -43,7 +45,7 @@ def tiling_of(measure: str) -> Tiling | None:
 def checked_measure(name: str) -> str:
     """Give a measure's name in lower case, or refuse one that is unknown."""
     measure = str(name).lower()
-    if measure in SCORE_LABELS or tiling_of(measure):
+    if measure in (*SCORE_LABELS, METHYLATION) or tiling_of(measure):
         return measure
     if measure.startswith("window"):
         raise InputError(
@@ -56,5 +58,5 @@ def checked_measure(name: str) -> str:
 def label(measure: str) -> str:
     """Name a measure for a reader: "qFDRP", "250 bp", "100 bp sliding by 20"."""
     if not (tiling := tiling_of(measure)):
-        return SCORE_LABELS[checked_measure(measure)]
+        return SCORE_LABELS.get(checked_measure(measure), "Mean methylation")
     return f"{tiling.size_bp:,} bp" + (f" sliding by {tiling.step_bp:,}" if tiling.slides else "")

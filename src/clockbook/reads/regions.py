@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from clockbook.errors import check_number
+
 
 class Regions:
     """A set of stretches of the genome that loci can be tested against."""
@@ -33,6 +35,7 @@ class Regions:
 
 def number_clusters(loci: pd.DataFrame, *, gap_bp: int) -> pd.Series:
     """Number the runs of loci in which none is more than `gap_bp` from the last."""
+    check_number("gap_bp", gap_bp, 0, whole=True)
     ordered = loci.sort_values(["chrom", "start"])
     reached = ordered.groupby("chrom")["end"].cummax().groupby(ordered["chrom"]).shift()
     return (~(ordered["start"] - reached <= gap_bp)).cumsum().reindex(loci.index)

@@ -1,25 +1,29 @@
 """How the scores behave: on constructed patterns, beside each other, and as depth falls."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Event
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from clockbook.readers.calls import Reads, bounds_of, take
+from clockbook.cache import cached
+from clockbook.errors import InputError, Unsupported, check_number
+from clockbook.readers.call_streams import open_calls
+from clockbook.readers.calls import Filters, Reads, bounds_of, take
+from clockbook.readers.read_files import holds_reads
+from clockbook.reads.cohort import read_sheet
 from clockbook.reads.engine import Rules, score_tile
-from clockbook.reads.heterogeneity import Heterogeneity
+from clockbook.reads.heterogeneity import Heterogeneity, NoSitesError, heterogeneity
 from clockbook.reads.mates import join_mates
 from clockbook.reads.score_tables import SCORES
-from clockbook.reads.tiles import Tile
+from clockbook.reads.summary import Summary
+from clockbook.reads.tiles import Tile, cut_tiles
+from clockbook.study import Study
 
-#: Sixteen reads on four CpGs each, all half methylated; 1 is a methylated call.
-EXAMPLES = {
-    "One pattern": ["1100"] * 16,
-    "Two cell types": ["1111"] * 8 + ["0000"] * 8,
-    "Two alternations": ["1010"] * 8 + ["0101"] * 8,
-    "Every pattern": [f"{number:04b}" for number in reversed(range(16))],
-}
 UNBIASED_PM = "pm_unbiased"
 
 _EXAMPLE_SPACING_BP = 10
@@ -28,6 +32,33 @@ _DEPTH_STEPS = np.array([2, 3, 4, 6, 8, 10, 13, 16, 20, 30, 45, 70, 100])
 _KEPT_SHARES = (0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.65, 0.8)
 _TYPICAL_DEPTH = 50
 _MIN_SITES_PER_STEP = 10
+
+
+@dataclass(frozen=True)
+class ReadFile:
+    """A file of reads, with what it takes to read it. `clockbook.heterogeneity` has the terms."""
+
+    path: Path
+    reference: Path | None = None
+    cpgs: Path | None = None
+    ignore_start: int = 0
+    ignore_end: int = 0
+    simulated: bool = False
+
+
+def example_file(study: Study, *, ignore_start: int = 0, ignore_end: int = 0) -> ReadFile:
+    """Give the study's ``example_reads``, or else the first file of reads in its sheets."""
+    check_number("ignore_start", ignore_start, 0, whole=True)
+    check_number("ignore_end", ignore_end, 0, whole=True)
+    ends = ignore_start, ignore_end
+    if path := study.example_reads:
+        reference = next((s.reference for s in study.sequencing if s.reference), None)
+        cpgs = next((s.cpgs for s in study.sequencing if s.cpgs), None)
+        return ReadFile(path, reference, cpgs, *ends, study.example_simulated)
+    for source in study.sequencing:
+        for path in filter(holds_reads, read_sheet(source).table["file"]):
+            return ReadFile(path, source.reference, source.cpgs, *ends, source.simulated)
+    raise Unsupported("It needs a file of reads (BAM, SAM or mHap); counts keep no patterns.")
 
 
 def score_patterns(examples: Mapping[str, Sequence[str]]) -> pd.DataFrame:
@@ -39,6 +70,12 @@ def score_patterns(examples: Mapping[str, Sequence[str]]) -> pd.DataFrame:
     """
     rows = {}
     for name, patterns in examples.items():
+        if (
+            len(patterns) < 2
+            or len(set(map(len, patterns))) > 1
+            or set("".join(patterns)) - {*"01"}
+        ):
+            raise InputError(f"Give {name!r} two or more reads of one length, as 0s and 1s.")
         states = np.array([list(pattern) for pattern in patterns], np.int32)
         n_reads, n_cpgs = states.shape
         reads = Reads(
@@ -50,17 +87,43 @@ def score_patterns(examples: Mapping[str, Sequence[str]]) -> pd.DataFrame:
             calls=(states + 2 * _EXAMPLE_SPACING_BP * np.arange(n_cpgs, dtype=np.int32)).ravel(),
         )
         tile = Tile(0, int(reads.length[0]), reads)
-        tables = score_tile(tile, Rules(min_depth=2, min_overlap=0)).tables
-        rows[name] = {"mean": states.mean()} | {s: tables[s].value.mean() for s in SCORES}
+        tables = score_tile(tile, Rules(min_depth=2, min_overlap=0), None, Event()).tables
+        rows[name] = {"mean": states.mean()} | {
+            s: pd.Series(tables[s].value).mean() for s in SCORES
+        }
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("example")
 
 
-def scores_by_site(found: Heterogeneity, *, min_depth: int, most: int, seed: int) -> pd.DataFrame:
-    """Put every score beside ``mean`` methylation and ``depth``, for up to ``most`` random CpGs.
+@cached
+def scores_by_site(
+    file: ReadFile, *, min_depth: int = 10, most: int = 200_000, seed: int = 0
+) -> tuple[pd.DataFrame, Summary]:
+    """Put every score beside ``mean`` methylation and ``depth``, for up to `most` random CpGs.
 
     A quartet stands at its first CpG; of several that open there, the deepest. A score that a
     CpG lacks is NaN.
+
+    Returns
+    -------
+    Those CpGs, and the summary of the whole file.
     """
+    check_number("min_depth", min_depth, 2, whole=True)
+    check_number("most", most, 1, whole=True)
+    options: dict[str, Any] = {
+        key: value for key, value in vars(file).items() if key != "simulated"
+    }
+    with TemporaryDirectory() as folder:  # A whole genome's tables would fill memory.
+        try:
+            found = heterogeneity(**options, out=folder, min_depth=min_depth)
+        except NoSitesError:
+            raise Unsupported(
+                f"It needs CpGs with {min_depth} usable reads, and the file has none. "
+                "Lower min_depth, or name a deeper file as example_reads."
+            ) from None
+        return _side_by_side(found, min_depth, most, seed), found.summary
+
+
+def _side_by_side(found: Heterogeneity, min_depth: int, most: int, seed: int) -> pd.DataFrame:
     counts = found.counts.assign(depth=lambda table: table.methylated + table.unmethylated)
     counts = counts[counts["depth"] >= min_depth]
     counts = counts.sample(min(most, len(counts)), random_state=seed).sort_index()
@@ -75,26 +138,33 @@ def scores_by_site(found: Heterogeneity, *, min_depth: int, most: int, seed: int
     return sites.drop(columns=["chrom", "start"])
 
 
+@cached
 def depth_bias(
-    tiles: Iterable[Tile], rules: Rules, *, n_sites: int, repeats: int, seed: int
+    file: ReadFile, *, full_depth: int = 20, n_sites: int = 2000, repeats: int = 1, seed: int = 0
 ) -> pd.DataFrame:
     """Thin the molecules at random, and compare each deep site with itself.
 
     Parameters
     ----------
-    tiles
-        Read from the left until they have given ``n_sites`` sites that pass ``rules``.
+    full_depth, n_sites
+        The file is read from the left until it has given `n_sites` sites of this depth.
     repeats
         Thinnings at each of several rates.
 
     Returns
     -------
-    A row for each ``score`` (with `UNBIASED_PM`) and step of thinned ``depth``: the mean
+    A row for each ``score`` (with ``pm_unbiased``) and step of thinned ``depth``: the mean
     ``thinned`` and ``full`` value at the same sites, their difference ``bias``, and ``n_sites``.
     Steps with too few sites are left out.
     """
+    check_number("full_depth", full_depth, 4, whole=True)
+    check_number("repeats", repeats, 1, whole=True)
+    ends = file.ignore_start, file.ignore_end
+    filters = Filters(ignore_first_mate=ends, ignore_second_mate=ends)
+    stream = open_calls(file.path, filters, reference=file.reference, cpgs=file.cpgs)
+    rules = Rules(min_depth=full_depth, min_overlap=Rules.min_overlap * stream.has_spans)
     rng, parts, n_found = np.random.default_rng(seed), [], 0
-    for tile in tiles:
+    for tile in cut_tiles(stream.batches):
         # Mates are joined first, so that thinning keeps or drops them together.
         tile = tile._replace(reads=join_mates(tile.reads))
         full = _all_scores(tile, rules)
@@ -117,7 +187,7 @@ def _thin(tile: Tile, share: float, rng: np.random.Generator) -> Tile:
 
 def _all_scores(tile: Tile, rules: Rules) -> dict[str, pd.DataFrame]:
     """Give each score's values and depths, under one number for each site or quartet."""
-    tables = score_tile(tile, rules).tables
+    tables = score_tile(tile, rules, None, Event()).tables
     frames = {}
     for name in SCORES:
         loci, value, depth = tables[name]
@@ -139,7 +209,7 @@ def _compare(full: pd.DataFrame, thinned: pd.DataFrame) -> pd.DataFrame:
 def _pool(parts: list[pd.DataFrame]) -> pd.DataFrame:
     columns = ["score", "depth", "thinned", "full", "bias", "n_sites"]
     if not parts:
-        return pd.DataFrame(columns=columns)
+        return pd.DataFrame(columns=columns, dtype=float).astype({"score": str})
     draws = pd.concat(parts, ignore_index=True)
     step = np.searchsorted(_DEPTH_STEPS, draws["depth"], side="right")
     pooled = draws.groupby(["score", step]).agg(

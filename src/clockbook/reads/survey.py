@@ -7,20 +7,25 @@ import numpy as np
 import pandas as pd
 
 from clockbook.cache import cached
+from clockbook.errors import check_number
+from clockbook.readers.chromosomes import chromosome_key
 from clockbook.reads._spearman import spearman
 from clockbook.reads.cohort import ReadCohort
-from clockbook.reads.learn.nesting import Design
+from clockbook.reads.learn.nesting import Design, check_dealt
+from clockbook.stats.splitting import Folds, explained_by_batch, stratum_codes
 
 _LOCI = {"chrom": "category", "start": int, "end": int, "rho": float, "shuffled_rho": np.float32}
 N_SHUFFLES = 20
 MAX_SHUFFLED_LOCI = 30_000
+_CLEAR_Z = 2.58
+"""The bar for a trend is high, since folds share their training samples and means are many."""
 DIRECTIONS = {"rising": 1, "falling": -1}
 HELD_OUT, IN_SAMPLE, SHUFFLED = CHOICES = ("held out", "in sample", "shuffled")
 """The ways of choosing the loci that a sample's mean is taken over: on the other folds, on all
 samples, and on all samples with their ages shuffled."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Survey:
     """One score against age, over every covered locus.
 
@@ -31,26 +36,126 @@ class Survey:
         from one shuffle of the ages.
     by_chance
         For each threshold, the mean number of loci that reach it when the ages are shuffled.
+        Batches keep their own ages, so this includes what batch alone would give.
     means
-        Samples by (choice, direction): the mean score over the loci that pass the first threshold.
+        Samples by (choice, direction): the mean score over the loci that reach `min_rho`.
     overall
         Each sample's mean score over all loci.
+    shuffled_age
+        The one shuffle behind `shuffled_rho` and the shuffled means.
     """
 
+    cohort: ReadCohort
+    min_rho: float
+    strong_rho: float
     loci: pd.DataFrame
     by_chance: dict[float, float]
     means: pd.DataFrame
-    overall: np.ndarray
+    overall: pd.Series
+    shuffled_age: np.ndarray
+
+    def __repr__(self) -> str:
+        return f"{self.counts['n_passing']:,} of {len(self.loci):,} loci pass the age filter"
+
+    @property
+    def strong(self) -> pd.DataFrame:
+        """The `loci` that reach `strong_rho`."""
+        return self.loci[self.loci["rho"].abs() >= self.strong_rho].astype({"chrom": str})
+
+    @property
+    def counts(self) -> dict[str, float]:
+        """Loci at each threshold and by chance, and ``depth_rho``: that of `overall` with depth."""
+        rho, depth = self.loci["rho"], self.cohort.samples["depth"]
+        return {
+            "n_loci": len(rho),
+            "n_rising": (rho >= self.min_rho).sum(),
+            "n_falling": (rho <= -self.min_rho).sum(),
+            "n_passing": (rho.abs() >= self.min_rho).sum(),
+            "passing_by_chance": self.by_chance[self.min_rho],
+            "n_strong": len(self.strong),
+            "strong_by_chance": self.by_chance[self.strong_rho],
+            "depth_rho": pd.concat([self.overall, depth], axis=1).corr("spearman").iloc[0, 1],
+        }
+
+    @property
+    def trends(self) -> pd.DataFrame:
+        """By ``direction``, the `Trend` of the held-out mean.
+
+        ``follows_age`` says whether it clearly goes that way, within batches if there are any.
+        ``in_sample_r2`` and ``shuffled_r2`` are the parabola's, for the other choices of loci.
+        """
+        age, rows = self.cohort.age.to_numpy(dtype=float), []
+        for direction, sign in DIRECTIONS.items():
+            held_out, in_sample, shuffled = (self.means[c, direction].to_numpy() for c in CHOICES)
+            rows.append(
+                {
+                    **vars(fit_trend(held_out, age)),
+                    "follows_age": sign * _z(held_out, age, _batches(self.cohort)) > _CLEAR_Z,
+                    "in_sample_r2": fit_trend(in_sample, age).quadratic_r2,
+                    "shuffled_r2": fit_trend(shuffled, self.shuffled_age).quadratic_r2,
+                }
+            )
+        return pd.DataFrame(rows, pd.Index(DIRECTIONS, name="direction"))
+
+    def agreement(self, other: "Survey") -> dict[str, int]:
+        """Count another cohort's strong loci that are measured here, and those of the same sign."""
+        here = self.loci[self.loci["start"].isin(other.strong["start"])].dropna(subset="rho")
+        there, here = (
+            loci.assign(chrom=[chromosome_key(name) for name in loci["chrom"]]).astype(
+                {"chrom": str}
+            )
+            for loci in (other.strong, here)
+        )
+        both = there.merge(here, on=["chrom", "start", "end"])
+        return {"n_shared": len(both), "n_agreeing": int((both["rho_x"] * both["rho_y"] > 0).sum())}
+
+
+def survey_score(
+    cohort: ReadCohort, score: str, folds: Folds, *, min_rho: float = 0.25, strong_rho: float = 0.5
+) -> Survey:
+    """Correlate each locus of one score with age, in one pass over a cohort.
+
+    Parameters
+    ----------
+    folds
+        From `clockbook.stats.folds`. A sample's held-out mean is over loci chosen without its fold.
+    min_rho, strong_rho
+        The |ρ| at which a locus counts as rising or falling, and as strong.
+    """
+    check_number("min_rho", min_rho, 0, 1)
+    check_number("strong_rho", strong_rho, min_rho, 1)
+    (score,), ids = cohort.checked(score), cohort.samples.index
+    check_dealt([folds], ids)
+    design = Design(cohort.age.to_numpy(dtype=float), folds)
+    loci, by_chance, means, overall = _survey(
+        cohort, score, design, _batches(cohort), (min_rho, strong_rho)
+    )
+    by_sample = means.set_axis(ids), pd.Series(overall, ids)
+    return Survey(cohort, min_rho, strong_rho, loci, by_chance, *by_sample, design.shuffled().age)
+
+
+def _batches(cohort: ReadCohort) -> np.ndarray:
+    """Number the samples' batches. Labels that never repeat are no batches."""
+    has_batches = np.isfinite(explained_by_batch(cohort.samples))
+    return stratum_codes(cohort.samples, ["batch"] if has_batches else [])
+
+
+def _z(values: np.ndarray, age: np.ndarray, batches: np.ndarray) -> float:
+    """Give the correlation with age within batches, in units of its standard error by chance."""
+    known = pd.DataFrame({"value": values, "age": age, "batch": batches}).dropna()
+    centred = known[["value", "age"]] - known.groupby("batch").transform("mean")
+    return centred.round(12).corr().iloc[0, 1] * np.sqrt(len(known) - known["batch"].nunique())
 
 
 @cached
-def survey(cohort: ReadCohort, score: str, design: Design, thresholds: Sequence[float]) -> Survey:
-    """Correlate each locus with age in one pass over a cohort."""
+def _survey(
+    cohort: ReadCohort, score: str, design: Design, batches: np.ndarray, thresholds: Sequence[float]
+) -> tuple[pd.DataFrame, dict[float, float], pd.DataFrame, np.ndarray]:
     subsets = np.array([design.training_sets[name] for name in design.outer_sets])
     shuffled_age = design.shuffled().age
     # One row of choices per outer set, one for the shuffled ages, and one that takes every locus.
     means = _Means(2 * (len(subsets) + 1) + 1, len(design.age))
-    chance = _Chance(design, thresholds, max(sample.size(score) for sample in cohort.tracks))
+    chance = _Chance(design, batches, thresholds, max(own.size(score) for own in cohort.tracks))
     parts = []
     for block in cohort.blocks([score]):
         rho = np.vstack(
@@ -74,7 +179,7 @@ def survey(cohort: ReadCohort, score: str, design: Design, thresholds: Sequence[
         columns[SHUFFLED, direction] = means.level[on_shuffled] + means.departure[on_shuffled]
     by_chance = dict(zip(thresholds, (chance.share * len(loci)).tolist(), strict=True))
     overall = means.level[-1] + means.departure[-1]
-    return Survey(loci.reset_index(drop=True), by_chance, pd.DataFrame(columns), overall)
+    return loci.reset_index(drop=True), by_chance, pd.DataFrame(columns), overall
 
 
 class _Means:
@@ -105,9 +210,12 @@ class _Means:
 
 
 class _Chance:
-    """The share of loci that pass on shuffled ages, with the data's own ties and gaps."""
+    """The share of loci that pass on ages shuffled within batches, with the data's own gaps."""
 
-    def __init__(self, design: Design, thresholds: Sequence[float], n_loci: int) -> None:
+    def __init__(
+        self, design: Design, batches: np.ndarray, thresholds: Sequence[float], n_loci: int
+    ) -> None:
+        self._batches = [np.flatnonzero(batches == batch) for batch in np.unique(batches)]
         self._age, self._rng = design.age, np.random.default_rng(design.folds.seed)
         self._thresholds = np.array(thresholds)[:, None]
         self._step = 1 + n_loci // MAX_SHUFFLED_LOCI
@@ -116,7 +224,10 @@ class _Chance:
     def add(self, values: np.ndarray) -> None:
         some = np.asfortranarray(values[:, :: self._step])
         for _ in range(N_SHUFFLES):
-            rho = spearman(some, self._rng.permutation(self._age))
+            age = self._age.copy()
+            for members in self._batches:
+                age[members] = self._rng.permutation(age[members])
+            rho = spearman(some, age)
             self._passed += (np.abs(rho) >= self._thresholds).sum(axis=1)
             self._tried += some.shape[1]
 

@@ -19,6 +19,7 @@ import pandas as pd
 from clockbook.cache import cached_folder, code_digest
 from clockbook.readers.chromosomes import chromosome_key
 from clockbook.readers.read_files import holds_reads
+from clockbook.reads.measures import SCORE_LABELS, tiling_of
 
 COUNTS = "counts"
 BYTES_PER_SAMPLE = 500 * 2**20
@@ -51,12 +52,15 @@ class Tracks:
         The file's own spelling of each chromosome key.
     depth
         Mean calls per covered CpG; None for a file that gives levels without counts.
+    conversion
+        The share of cytosines outside CpGs that were converted; None if the file does not show it.
     """
 
     folder: Path
     spans: dict[str, dict[str, tuple[int, int]]]
     names: dict[str, str]
     depth: float | None
+    conversion: float | None
 
     @classmethod
     def open(cls, folder: Path) -> "Tracks":
@@ -65,8 +69,12 @@ class Tracks:
 
     @property
     def has_scores(self) -> bool:
-        """Whether the sample came as reads, and so has heterogeneity scores."""
-        return len(self.spans) > 1
+        """Whether the sample has any heterogeneity score."""
+        return any(map(self.has, SCORE_LABELS))
+
+    def has(self, measure: str) -> bool:
+        """Tell whether the sample's file could give a measure, even if no locus was covered."""
+        return (COUNTS if tiling_of(measure) else measure) in self.spans
 
     def size(self, track: str, chrom: str | None = None) -> int:
         """Count a track's loci, on one chromosome or on all."""
@@ -93,7 +101,7 @@ def load_tracks(path: Path, scoring: Scoring) -> Tracks:
         key: tuple[object, ...] = (path, scoring)
 
         def fill(folder: Path) -> None:
-            write_tracks(folder, _score(path, scoring))
+            write_tracks(folder, *_score(path, scoring))
     else:
         key = (path,)
 
@@ -105,7 +113,9 @@ def load_tracks(path: Path, scoring: Scoring) -> Tracks:
     return Tracks.open(cached_folder("samples", (code_digest(__name__), *key), fill))
 
 
-def write_tracks(folder: Path, tables: Mapping[str, pd.DataFrame]) -> None:
+def write_tracks(
+    folder: Path, tables: Mapping[str, pd.DataFrame], conversion: float | None = None
+) -> None:
     """Store tables as tracks.
 
     Parameters
@@ -116,7 +126,7 @@ def write_tracks(folder: Path, tables: Mapping[str, pd.DataFrame]) -> None:
         `COUNTS` (chrom, start, methylated, unmethylated), and any scores (chrom, start, end,
         value). Counts of one position are added; of a score's repeats, the first is kept.
     """
-    index: dict[str, Any] = {"spans": {}, "names": {}, "depth": None}
+    index: dict[str, Any] = {"spans": {}, "names": {}, "depth": None, "conversion": conversion}
     for track, table in tables.items():
         codes, names = pd.factorize(table["chrom"])
         index["names"] |= {chromosome_key(name): name for name in names}
@@ -149,7 +159,8 @@ def _arrange_scores(place: np.ndarray, table: pd.DataFrame) -> tuple[np.ndarray,
     return place[order], [end[order], table["value"].to_numpy(np.float32)[order].view(np.uint32)]
 
 
-def _score(path: Path, scoring: Scoring) -> dict[str, pd.DataFrame]:
+def _score(path: Path, scoring: Scoring) -> tuple[dict[str, pd.DataFrame], float | None]:
+    """Give a read file's tables, and its conversion rate."""
     from clockbook.reads.heterogeneity import SCORES, NoSitesError, heterogeneity
 
     columns = ["chrom", "start", "end", "value", "methylated", "unmethylated"]
@@ -161,9 +172,11 @@ def _score(path: Path, scoring: Scoring) -> dict[str, pd.DataFrame]:
         # sample and goes on without it.
         with suppress(NoSitesError):
             lenient: dict[str, Any] = asdict(scoring) | {"min_depth": 2, "min_cpgs": 2}
-            return nothing | {COUNTS: heterogeneity(path, threads=1, **lenient).counts}
-        return nothing
-    return {COUNTS: result.counts} | {name: _as_spans(result.table(name)) for name in SCORES}
+            result = heterogeneity(path, threads=1, **lenient)
+            return nothing | {COUNTS: result.counts}, result.summary.conversion_rate
+        return nothing, None
+    scores = {name: _as_spans(result.table(name)) for name in SCORES}
+    return {COUNTS: result.counts} | scores, result.summary.conversion_rate
 
 
 def _as_spans(table: pd.DataFrame) -> pd.DataFrame:

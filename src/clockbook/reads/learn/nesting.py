@@ -11,9 +11,11 @@ from functools import cached_property
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 
 from clockbook.cache import fingerprint
 from clockbook.clocks.clock import Clock
+from clockbook.errors import InputError
 from clockbook.stats.splitting import Folds
 
 LeftOut = tuple[int, ...]
@@ -90,6 +92,18 @@ class Design:
         """Predict each fold by the mean age of the others: what any clock has to beat."""
         means = [self.age[self.training_sets[outer]].mean() for outer in self.outer_sets[1:]]
         return np.array(means)[self.fold]
+
+
+def check_dealt(deals: Sequence[Folds], samples: pd.Index) -> None:
+    """Refuse folds that were dealt from other samples."""
+    if not deals or not all(deal.number.index.equals(samples) for deal in deals):
+        raise InputError("Give at least one deal of folds, made from this cohort's `samples`.")
+
+
+def check_same(*deals: Sequence[Design]) -> None:
+    """Refuse to mix results from different folds, in which one's test samples train another."""
+    if len({tuple(design.fingerprint for design in designs) for designs in deals}) != 1:
+        raise InputError("Give results that were made on the same cohort and the same folds.")
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from clockbook.cache import cached
-from clockbook.errors import InputError, check_number
+from clockbook.errors import check_number
 from clockbook.reads._spearman import spearman
 from clockbook.reads.cohort import ReadCohort
-from clockbook.reads.learn.nesting import ALL, Design
+from clockbook.reads.learn.nesting import ALL, Design, check_dealt, check_same
 from clockbook.reads.learn.shortlist import Shortlist, joined, strongest
 from clockbook.reads.matrices import Block
 from clockbook.reads.regions import Regions
@@ -43,12 +43,18 @@ class Screen:
         return f"{self.n_passing:,} of {self.n_loci:,} loci pass the age filter"
 
     def __add__(self, other: "Screen") -> "Screen":
+        check_same(self.designs, other.designs)
         real, shuffled = (
             tuple(map(joined, zip(own, others, strict=True)))
             for own, others in zip(self.sides, other.sides, strict=True)
         )
         counts = self.n_loci + other.n_loci, self.n_passing + other.n_passing
         return Screen(self.cohort, real, shuffled, *counts)
+
+    @property
+    def designs(self) -> list[Design]:
+        """The ages and folds of each deal."""
+        return [shortlist.design for shortlist in self.real]
 
     @property
     def sides(self) -> tuple[tuple[Shortlist, ...], tuple[Shortlist, ...]]:
@@ -101,10 +107,11 @@ def screen(
     check_number("min_rho", min_rho, 0, 1)
     check_number("max_loci", max_loci, 1, MAX_LOCI, whole=True)
     deals = [folds] if isinstance(folds, Folds) else list(folds)
-    if not deals or not all(deal.number.index.equals(cohort.samples.index) for deal in deals):
-        raise InputError("Give at least one deal of folds, made from this cohort's `samples`.")
+    check_dealt(deals, cohort.samples.index)
     real = [Design(cohort.age.to_numpy(dtype=float), deal) for deal in deals]
     designs, n = [*real, *(design.shuffled() for design in real)], len(deals)
+    if within:
+        check_same(real, within.designs)
     limits = [*within.real, *within.shuffled] if within else []
     found = _sift(cohort, cohort.checked(measures), designs, min_rho, max_loci, limits)
     return {

@@ -10,7 +10,7 @@ import pandas as pd
 from clockbook.cache import cached
 from clockbook.clocks.clock import Clock
 from clockbook.reads.cohort import ReadCohort
-from clockbook.reads.learn.nesting import ALL, Nested, best_inside
+from clockbook.reads.learn.nesting import ALL, Nested, best_inside, check_same
 from clockbook.reads.learn.regressors import nest_regressor
 from clockbook.reads.learn.screening import Screen
 from clockbook.reads.learn.shortlist import Shortlist
@@ -111,6 +111,7 @@ def _nest(learner: Any, shortlist: Shortlist) -> Nested:
 def best_of(fits: Mapping[str, CrossValidation] | Iterable[CrossValidation]) -> CrossValidation:
     """Choose among fits on the same folds inside each training set, by its own inner error."""
     ways = list(fits.values() if isinstance(fits, Mapping) else fits)
+    check_same(*([deal.design for deal in way.real] for way in ways))
     real = map(best_inside, zip(*(way.real for way in ways), strict=True))
     shuffled = map(best_inside, zip(*(way.shuffled for way in ways), strict=True))
     return CrossValidation(ways[0].cohort, tuple(real), tuple(shuffled))
@@ -137,7 +138,7 @@ def accuracy_table(fits: Mapping[str, CrossValidation]) -> pd.DataFrame:
 
 
 def held_out_ages(fits: Mapping[str, CrossValidation]) -> pd.DataFrame:
-    """List each ``sample``'s ``age``, ``predicted`` age and ``fold`` by ``model``, in the first deal."""
+    """List ``age``, ``predicted`` and ``fold`` by ``sample`` and ``model``, in the first deal."""
     return pd.concat(
         pd.DataFrame({"cohort": fit.cohort.name, "model": name, "age": fit.cohort.age})
         .assign(predicted=fit.predicted, fold=fit.real[0].design.fold + 1)
