@@ -66,7 +66,7 @@ def coverage(cohort: Cohort, clocks: Mapping[str, Clock]) -> pd.DataFrame:
 
 
 def clock_inputs(cohort: Cohort, clock: Clock) -> pd.DataFrame:
-    """Give the filled and normalised betas that a clock weights; NaN for a sample that it refuses."""
+    """Give the filled and normalised betas that a clock weights; NaN for a refused sample."""
     parts = [
         weighted_values(clock, betas, moments=moments)
         for betas, moments in _sources(cohort, [clock])

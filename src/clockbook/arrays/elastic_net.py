@@ -108,7 +108,7 @@ def twin_nets(
 
 
 def _values(name: str, given: Sequence[float], most: float = np.inf) -> list[float]:
-    listed = list(given) if np.ndim(given) else [given]
+    listed = np.array(given, dtype=object, ndmin=1).tolist()
     if not listed:
         raise InputError(f"{name} is empty. List at least one value.")
     for value in listed:

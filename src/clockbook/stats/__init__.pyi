@@ -4,6 +4,7 @@ from .age_error import Accuracy as Accuracy
 from .age_error import accuracy as accuracy
 from .age_error import error_change as error_change
 from .confounders import confounding as confounding
+from .cross_fit import shuffle_labels as shuffle_labels
 from .effect_sizes import Contrast as Contrast
 from .effect_sizes import contrast as contrast
 from .effect_sizes import contrasts as contrasts

@@ -56,12 +56,14 @@ def fold_without(samples: pd.DataFrame, held_out: pd.Index, apart: Sequence[str]
 
 
 def shuffle_labels(
-    samples: pd.DataFrame, folds: Sequence[Fold], *, n_shuffles: int, seed: int
+    samples: pd.DataFrame, folds: Sequence[Fold] = (), *, n_shuffles: int, seed: int
 ) -> list[pd.Series]:
     """Deal case status anew among the scored donors of each cohort, batch and fold.
 
     Whatever batch says about status stays true, so a method that learns batch still gains by it.
+    Without folds, all samples take part.
     """
+    folds = folds or [Fold(samples.index, samples.index)]
     scored = pd.concat(samples.loc[fold.scored].assign(fold=k) for k, fold in enumerate(folds))
     # A donor who is sampled both as patient and as control has two labels to give away.
     units = scored.assign(unit=linked_groups(scored.filter(["donor"])))
