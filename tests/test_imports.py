@@ -47,15 +47,6 @@ def test_a_module_imports_only_from_lower_layers():
     assert wrong == []
 
 
-def test_the_package_imports_itself_in_the_form_that_the_cache_follows():
-    wrong = [
-        path.name
-        for path, _, node, name in imports()
-        if getattr(node, "level", 0) or (isinstance(node, ast.Import) and name[0] == "clockbook")
-    ]
-    assert wrong == []
-
-
 def test_help_loads_no_scientific_library():
     script = "import sys, clockbook.cli as c; c.main(['--help']); sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True).returncode == 0

@@ -140,14 +140,11 @@ class Study(StudyFile):
     ----------
     builtin
         The name of the built-in study that this is, if any.
-    example_simulated
-        Whether ``example_reads`` holds simulated reads.
     listed_files
         The read and count files that the sequencing sheets name.
     """
 
     builtin: str | None = None
-    example_simulated: bool = False
     listed_files: tuple[Path, ...] = ()
 
     _NO_BEARING_ON_RESULTS: ClassVar[set[str]] = {"title", "chapters"}
@@ -170,8 +167,9 @@ class Study(StudyFile):
 
     @property
     def fingerprint(self) -> str:
-        """A digest of the settings and of the content of every file."""
-        return fingerprint(self.model_dump(exclude=self._NO_BEARING_ON_RESULTS))
+        """A digest of the settings and of each file's name and content, wherever it lies."""
+        settings = self.model_dump(exclude=self._NO_BEARING_ON_RESULTS)
+        return fingerprint((settings, [path.name for path in _paths(settings)]))
 
     def files(self) -> list[Path]:
         """List every input file once."""

@@ -1,8 +1,6 @@
 """The `demo` study: simulated cohorts, written as the files that a user would bring."""
 
 import filecmp
-import shutil
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +16,7 @@ from clockbook.datasets.array_simulator import (
 )
 from clockbook.datasets.files import write_cohort
 from clockbook.errors import InputError
+from clockbook.staging import publishing
 from clockbook.study import ArraySource, SequencingSource, StudyFile, study_text
 
 # Fewer candidates and shuffles than a real study gets, so that the demo builds in minutes.
@@ -48,15 +47,12 @@ def simulate(out: str | Path, *, seed: int = 0) -> Path:
     Nothing is written if that would replace a different file of the same name.
     """
     out = Path(out).expanduser().absolute()
-    with tempfile.TemporaryDirectory() as scratch:
-        _write_study(Path(scratch), seed)
-        targets = {file: out / file.relative_to(scratch) for file in Path(scratch).rglob("*.*")}
-        for file, target in targets.items():
+    with publishing(out) as stage:
+        _write_study(stage, seed)
+        for file in sorted(stage.rglob("*.*")):
+            target = out / file.relative_to(stage)
             if target.exists() and not filecmp.cmp(file, target, shallow=False):
                 raise InputError(f"{target} would be overwritten. Choose another --out.")
-        for file, target in targets.items():
-            target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(file, target)
     return out / "study.yml"
 
 
@@ -71,14 +67,14 @@ def _write_study(folder: Path, seed: int) -> None:
 
 def cached_arrays() -> dict[str, Any]:
     """Give the study settings of the demo's arrays, simulating them on first use."""
-    key = code_digest("clockbook.datasets.array_simulator"), Path(__file__)
+    key = "arrays", code_digest()
     folder = cached_folder("demo", key, lambda folder: write_arrays(folder, suffix=".parquet"))
     return array_settings(folder, suffix=".parquet")
 
 
 def cached_sequencing() -> dict[str, Any]:
     """Give the study settings of the demo's reads, simulating them on first use."""
-    key = code_digest("clockbook.datasets.read_simulator")
+    key = "reads", code_digest()
     return sequencing_settings(cached_folder("demo", key, write_sequencing))
 
 

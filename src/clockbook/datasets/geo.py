@@ -172,5 +172,5 @@ def _sheet(series: str, source: ArraySource, header: SeriesHeader, matrix: Path)
             table = table.assign(group=case.map({True: known.disease, False: "control"}))
         write_csv(table, folder / f"{series}_samples.csv")
 
-    key = (matrix, source.control, source.columns, code_digest(__name__))
+    key = (matrix, source.control, source.columns, code_digest())
     return cached_folder("geo", key, write) / f"{series}_samples.csv"

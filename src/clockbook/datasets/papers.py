@@ -26,7 +26,7 @@ def array_sources() -> tuple[ArraySource, ...]:
 
     The two copies of GSE42861 were normalised differently, and so never share a panel.
     """
-    folder = cached_folder("papers", code_digest(__name__), _write_arrays)
+    folder = cached_folder("papers", code_digest(), _write_arrays)
 
     def source(name: str, stem: str, panel: str, *roles: str) -> ArraySource:
         files = {"betas": folder / f"{stem}.parquet", "samples": folder / f"{stem}.csv"}
@@ -62,7 +62,7 @@ def mouse_source() -> SequencingSource:
 
     return SequencingSource(
         name="mouse blood",
-        samples=cached_folder("papers", (code_digest(__name__), files), write) / "mice.csv",
+        samples=cached_folder("papers", (code_digest(), files), write) / "mice.csv",
         age_unit="months",
         genes=fetch("annotation/mm10_genes.RData"),
         gene_sets=fetch(GENE_ONTOLOGY),

@@ -49,7 +49,7 @@ def open_genome(path: Path, chromosomes: Mapping[str, int]) -> Genome:
 
     The packed genome is made once and kept in the cache. ``chr1`` and ``1`` are the same name.
     """
-    folder = cached_folder("genomes", (path, code_digest(__name__)), lambda out: _pack(path, out))
+    folder = cached_folder("genomes", (path, code_digest()), lambda out: _pack(path, out))
     index = json.loads((folder / "index.json").read_text(encoding="utf-8"))
     index = {chromosome_key(name): place for name, place in index.items()} | index
     places = np.zeros((2, len(chromosomes)), np.int64)

@@ -88,7 +88,7 @@ def open_betas(path: str | Path, *, scale: str = "auto") -> BetaStore:
     """
     path, scale = Path(path), check_scale(scale)
     file_format(path)  # Refuse a wrong file before the time is spent on its checksum.
-    key = (path, path.name, scale, code_digest(__name__))
+    key = (path, path.name, scale, code_digest())
     try:
         return BetaStore(cached_folder("betas", key, lambda folder: _convert(path, scale, folder)))
     except OSError as error:

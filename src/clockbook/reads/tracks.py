@@ -110,7 +110,7 @@ def load_tracks(path: Path, scoring: Scoring) -> Tracks:
 
             write_tracks(folder, {COUNTS: read_counts(path)})
 
-    return Tracks.open(cached_folder("samples", (code_digest(__name__), *key), fill))
+    return Tracks.open(cached_folder("samples", (code_digest(), *key), fill))
 
 
 def write_tracks(

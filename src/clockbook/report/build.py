@@ -12,8 +12,8 @@ from clockbook.report import results
 from clockbook.report.book import render
 from clockbook.report.plan import checked_outline, plan
 from clockbook.report.progress import Progress
-from clockbook.report.publish import check_writable, publishing
 from clockbook.report.runs import Outcome, Run, finish_all
+from clockbook.staging import check_writable, publishing
 from clockbook.study import StudyFile, study_text
 
 

@@ -17,7 +17,7 @@ from clockbook.report.runs import Outcome, Run
 from clockbook.study import Study
 
 RECORDED_LIBRARIES = (
-    *("clockbook", "jupyter-book", "papermill", "matplotlib", "statsmodels", "numba"),
+    *("clockbook", "jupyter-book", "papermill", "matplotlib", "numba"),
     *NUMERICAL_LIBRARIES,
 )
 

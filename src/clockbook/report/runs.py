@@ -14,13 +14,13 @@ import nbformat
 import psutil
 from nbformat import NotebookNode
 
-from clockbook.cache import cache_entry, cached_folder, code_digest, imported_modules
+from clockbook.cache import cache_entry, cached_folder, code_digest
 from clockbook.chapters.contents import Chapter
 from clockbook.errors import BuildError, Unsupported
 from clockbook.parallel import MEMORY_BYTES, n_workers
 from clockbook.report import kernel, notebook
 from clockbook.report.progress import Progress
-from clockbook.report.template import notebook_path
+from clockbook.report.template import NOTEBOOKS
 from clockbook.study import Study
 
 
@@ -48,7 +48,11 @@ class Outcome:
 
     def notebook(self) -> NotebookNode:
         """Read the executed notebook, or the blank one if the chapter was left out."""
-        path = notebook_path(self.chapter) if self.left_out else self.folder / "chapter.ipynb"
+        path = (
+            (NOTEBOOKS / f"{self.chapter.stem}.ipynb")
+            if self.left_out
+            else self.folder / "chapter.ipynb"
+        )
         return nbformat.read(path, as_version=4)
 
 
@@ -64,10 +68,8 @@ class Run:
     @cached_property
     def key(self) -> tuple[object, ...]:
         """Everything that the result depends on."""
-        path = notebook_path(self.chapter)
-        source = "\n".join(cell.source for cell in nbformat.read(path, as_version=4).cells)
-        code = code_digest(notebook.__name__, *imported_modules(source))
-        return path, code, self.study.fingerprint, dict(self.parameters)
+        path = NOTEBOOKS / f"{self.chapter.stem}.ipynb"
+        return path, code_digest(), self.study.fingerprint, dict(self.parameters)
 
     @property
     def is_finished(self) -> bool:
@@ -85,7 +87,9 @@ class Run:
         path, status = folder / "chapter.ipynb", dict[str, Any]()
         parameters = {"study": self.address, "out": str(folder / "results")}
         try:
-            kernel.execute(notebook_path(self.chapter), path, parameters, environment)
+            kernel.execute(
+                (NOTEBOOKS / f"{self.chapter.stem}.ipynb"), path, parameters, environment
+            )
         except Unsupported as reason:
             status["left_out"] = str(reason)
         except BuildError as error:
