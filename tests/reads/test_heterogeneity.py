@@ -1,5 +1,6 @@
 import inspect
 import json
+import os
 import pickle
 import signal
 import subprocess
@@ -107,9 +108,9 @@ def test_tables_on_disk_equal_those_in_memory(sam, tmp_path):
     in_memory = pickle.loads(pickle.dumps(heterogeneity(path)))
     in_memory.write(tmp_path / "later")
     streamed = heterogeneity(path, out=tmp_path / "streamed")
-    files = {file.name: file.read_text() for file in (tmp_path / "streamed").iterdir()}
+    files = {file.name: file.read_text() for file in (tmp_path / "streamed").glob("[!.]*")}
 
-    assert files == {file.name: file.read_text() for file in (tmp_path / "later").iterdir()}
+    assert files == {file.name: file.read_text() for file in (tmp_path / "later").glob("[!.]*")}
     assert files["fdrp.tsv"] == "chrom\tstart\tend\tvalue\tdepth\n"
     assert files["pm.tsv"].startswith("chrom\tcpg1\tcpg2\tcpg3\tcpg4\tvalue\tdepth\nchr1\t100\t")
     assert files["lpmd.tsv"] == "lpmd\n0.5\n"
@@ -193,11 +194,37 @@ sys.exit(cli.main(sys.argv[1:]))
 def test_a_failed_run_leaves_earlier_tables_as_they_were(sam, tmp_path, monkeypatch):
     out = tmp_path / "out"
     heterogeneity(sam(EVERY_PATTERN), out=out)
-    before = {file.name: file.read_bytes() for file in out.iterdir()}
+    before = {file.name: file.read_bytes() for file in out.rglob("*") if file.is_file()}
     monkeypatch.setattr(engine, "MAX_DEPTH", 20)
     with pytest.raises(InputError, match="above the limit"):
         heterogeneity(sam(EVERY_PATTERN * 2), out=out)
-    assert {file.name: file.read_bytes() for file in out.iterdir()} == before
+    assert {file.name: file.read_bytes() for file in out.rglob("*") if file.is_file()} == before
+
+
+@pytest.mark.parametrize("streamed", [True, False])
+def test_a_users_file_is_kept_and_our_own_are_replaced(sam, tmp_path, streamed):
+    (out := tmp_path / "out").mkdir()
+    (out / "counts.tsv").write_text("mine")
+    for copies in (1, 2):
+        path = sam(EVERY_PATTERN * copies)
+        heterogeneity(path, out=out) if streamed else heterogeneity(path).write(out)
+    assert [file.read_text() for file in out.glob("*yours*")] == ["mine"]
+    assert set(read_counts(out / "counts.tsv")["methylated"]) == {16}
+
+
+def test_an_input_is_never_overwritten(sam, tmp_path):
+    (regions := tmp_path / "pdr.tsv").write_text("chr1\t0\t999\n")
+    with pytest.raises(InputError, match="is an input"):
+        heterogeneity(sam(EVERY_PATTERN), regions=regions, out=tmp_path)
+    with pytest.raises(InputError, match="is an input"):
+        heterogeneity(sam(EVERY_PATTERN), regions=regions).write(tmp_path)
+    assert regions.read_text() == "chr1\t0\t999\n"
+
+
+def test_a_read_only_folder_is_found_before_the_reads_are_opened(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "access", lambda *_: False)  # No mode stops the superuser.
+    with pytest.raises(InputError, match=r"read-only.*Choose another --out"):
+        heterogeneity(tmp_path / "absent.bam", out=tmp_path / "out")
 
 
 def test_a_file_in_place_of_the_output_folder_is_refused(sam):

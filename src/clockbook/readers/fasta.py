@@ -16,6 +16,7 @@ from clockbook.readers.text import first_bytes, open_binary
 CYTOSINE, GUANINE = 0, 1
 
 _CHUNK_BYTES = 1 << 23
+_LOWER_CASE = ord("a") - ord("A")
 
 
 class Genome(NamedTuple):
@@ -92,9 +93,7 @@ def _pack(path: Path, folder: Path) -> None:
 
 def _words(bases: bytes) -> bytes:
     """Pack as many whole rows of 64 bases as there are. Soft-masked bases count like any other."""
-    rows = np.frombuffer(bases, np.uint8, len(bases) // 64 * 64).reshape(-1, 64) | ord("a") - ord(
-        "A"
-    )
+    rows = np.frombuffer(bases, np.uint8, len(bases) // 64 * 64).reshape(-1, 64) | _LOWER_CASE
     planes = [np.packbits(rows == base, bitorder="little").view(np.uint64) for base in b"cg"]
     return np.column_stack(planes).tobytes()
 

@@ -21,16 +21,10 @@ from clockbook.readers.call_streams import open_calls
 from clockbook.readers.calls import CHROM_SHIFT, CallStream, Filters
 from clockbook.readers.chromosomes import chromosome_key
 from clockbook.reads.engine import Rules, Targets, TileScores, score_tile
-from clockbook.reads.score_tables import (
-    COLUMNS,
-    SCORES,
-    append_tsv,
-    read_tsv,
-    staged,
-    to_frame,
-)
+from clockbook.reads.score_tables import COLUMNS, SCORES, append_tsv, read_tsv, to_frame
 from clockbook.reads.summary import Summary, explain_no_sites, write_notes
 from clockbook.reads.tiles import Tile, cut_tiles
+from clockbook.staging import check_writable, publishing
 
 __all__ = ["SCORES", "Heterogeneity", "NoSitesError", "heterogeneity"]
 
@@ -65,6 +59,7 @@ class Heterogeneity:
 
     summary: Summary
     _source: dict[str, pl.DataFrame] | Path = field(repr=False)
+    _inputs: tuple[Path, ...] = field(repr=False)
 
     pdr, mhl, pm, me, fdrp, qfdrp, counts = map(_table, COLUMNS)
 
@@ -84,7 +79,7 @@ class Heterogeneity:
 
     def write(self, folder: str | Path) -> None:
         """Write each table as TSV, with ``lpmd.tsv`` and ``summary.json``."""
-        with staged(Path(folder)) as stage:
+        with publishing(Path(folder), inputs=self._inputs) as stage:
             for name in COLUMNS:
                 append_tsv(self._frame(name), stage / f"{name}.tsv")
             _write_summary(self.summary, stage)
@@ -127,6 +122,7 @@ def heterogeneity(
         A BAM, SAM, mHap or pat file, in any order.
     out
         A folder to write the tables to as they are scored, so that they never fill memory.
+        A file of yours that is in the way is kept under a new name.
     profile
         "metheor" never joins mates, and divides FDRP and qFDRP by all pairs, as Metheor does.
     reference
@@ -194,6 +190,10 @@ def heterogeneity(
     _at_least(2 if unbiased else 1, min_depth=min_depth)
     _at_least(lpmd_min, lpmd_max=lpmd_max)
 
+    if out is not None:
+        check_writable(Path(out))
+    inputs = tuple(Path(file).absolute() for file in (path, reference, cpgs, regions) if file)
+
     joined = profile == "default"
     filters = Filters(
         min_mapq, joined, (ignore_start, ignore_end), second_mate, bool(keep_duplicates)
@@ -207,11 +207,11 @@ def heterogeneity(
     if out is None:
         parts: dict[str, list[pl.DataFrame]] = {name: [] for name in COLUMNS}
         summary = job.run(lambda name, frame: parts[name].append(frame))
-        return Heterogeneity(summary, {name: pl.concat(parts[name]) for name in COLUMNS})
-    with staged(Path(out)) as stage:
+        return Heterogeneity(summary, {name: pl.concat(parts[name]) for name in COLUMNS}, inputs)
+    with publishing(Path(out), inputs=inputs) as stage:
         summary = job.run(lambda name, frame: append_tsv(frame, stage / f"{name}.tsv"), stage)
         _write_summary(summary, stage)
-    return Heterogeneity(summary, Path(out).absolute())
+    return Heterogeneity(summary, Path(out).absolute(), inputs)
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,11 @@
-"""The tables of scores: their columns, and how they reach a folder whole or not at all."""
+"""The tables of scores: their columns, and how they are written and read back."""
 
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import mkdtemp
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from clockbook.errors import InputError
 from clockbook.readers.calls import CHROM_SHIFT
 from clockbook.reads.measures import SCORE_LABELS
 
@@ -58,24 +53,3 @@ def read_tsv(name: str, folder: Path) -> pl.DataFrame:
     """Read back a table that `append_tsv` wrote."""
     with (folder / f"{name}.tsv").open("rb") as stream:
         return pl.read_csv(stream, separator="\t", schema=schema(name), quote_char=None)
-
-
-@contextmanager
-def staged(folder: Path) -> Iterator[Path]:
-    """Lend a hidden folder whose files move into ``folder`` only if the block succeeds."""
-    is_new, stage = not folder.exists(), None
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        stage = Path(mkdtemp(prefix=".unfinished-", dir=folder))
-        yield stage
-        for file in stage.iterdir():
-            file.replace(folder / file.name)
-    except OSError as error:
-        reason = error.strerror or error
-        raise InputError(f"Cannot write to {folder}: {reason}. Choose another --out.") from error
-    finally:
-        if stage is not None:
-            shutil.rmtree(stage, ignore_errors=True)
-        if is_new:
-            with suppress(OSError):
-                folder.rmdir()  # succeeds only if nothing arrived
