@@ -30,9 +30,18 @@ sphinx:
     html_copy_source: false
     html_math_renderer: mathml
     html_show_copyright: false
+    html_use_index: false
     myst_heading_anchors: 3
     nb_code_prompt_show: Show code
     nb_code_prompt_hide: Hide code
+    nb_render_markdown_format: myst
+    # What a user's own notebook may well hold must not fail their build.
+    suppress_warnings:
+      - misc.highlighting_failure
+      - myst.domains
+      - myst.header
+      - mystnb.mime_priority
+      - mystnb.unknown_mime_type
     smartquotes: false # Names in a title are shown as typed.
     html_theme_options:
       navbar_persistent: []

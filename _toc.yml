@@ -1,3 +1,5 @@
+# A book may lack any chapter, and `results`. The theme leaves out those that are absent, and lists
+# each run of a chapter that ran on several panels or cohorts.
 format: jb-book
 root: book/index
 parts:
@@ -42,8 +44,19 @@ parts:
     chapters:
       - file: book/chapters/15_scorecard
         title: 15. Scorecard
+  - caption: Beyond the papers
+    chapters:
+      - file: book/chapters/16_exposures
+        title: 16. Exposures
+      - file: book/chapters/17_changes
+        title: 17. Changes
+      - file: book/chapters/18_reliability
+        title: 18. Reliability
+      - file: book/chapters/19_read_groups
+        title: 19. Groups in reads
   - caption: Reference
     chapters:
+      - file: book/results
       - file: book/methods
       - file: book/glossary
       - file: book/bibliography
@@ -51,6 +64,7 @@ parts:
     chapters:
       - file: book/guide/start
       - file: book/guide/arrays
+      - file: book/guide/sheets
       - file: book/guide/reads
       - file: book/guide/study
       - file: book/guide/parameters
@@ -65,3 +79,12 @@ parts:
       - file: book/guide/data
       - file: book/guide/benchmarks
       - file: book/guide/development
+  - caption: API reference
+    chapters:
+      - file: book/api/clockbook
+      - file: book/api/arrays
+      - file: book/api/reads
+      - file: book/api/stats
+      - file: book/api/genes
+      - file: book/api/plots
+      - file: book/api/report
