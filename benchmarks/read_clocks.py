@@ -8,25 +8,25 @@ the cache, from which the four chapters then run as they would on real files. Th
 import os
 import sys
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
 import pandas as pd
-from clockbook.reads.screen import screen
 from scipy.stats import spearmanr
-from sklearn.linear_model import LassoCV
+from sklearn.linear_model import Lasso, LassoCV
 from sklearn.model_selection import PredefinedSplit
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
+import clockbook as cb
 from benchmarks.measure import Ratio, run_command, timed
 from clockbook.readers.counts import read_counts
 from clockbook.reads._spearman import spearman
-from clockbook.reads.cohort import ReadCohort, load_read_cohort
-from clockbook.reads.learn.lasso import N_PENALTIES, PENALTY_RANGE, LassoPaths
-from clockbook.reads.learn.nesting import ALL, Design
+from clockbook.reads.cohort import ReadCohort
+from clockbook.reads.learn.lasso import N_PENALTIES, PENALTY_RANGE
+from clockbook.reads.learn.nesting import Design, Nested
 from clockbook.reads.learn.shortlist import Shortlist
-from clockbook.study import SequencingSource
 
 N_SAMPLES, N_LOCI = 182, 2_000_000
 # The share of the CpGs at which the paper had each score.
@@ -55,7 +55,7 @@ class Genome:
         self.rank = rng.random(n)
         self.ages = rng.integers(19, 57, N_SAMPLES)
 
-    def tables(self, path: Path, _scoring: object = None) -> dict[str, pd.DataFrame]:
+    def tables(self, path: Path) -> dict[str, pd.DataFrame]:
         """Draw one sample's counts and scores, with ties and gaps."""
         sample = int(path.stem)
         rng, n = np.random.default_rng([1, sample]), len(self.level)
@@ -70,7 +70,7 @@ class Genome:
         counts = sites.assign(methylated=methylated, unmethylated=depth - methylated)
         return {"counts": counts, **tables}
 
-    def write_study(self, folder: Path) -> SequencingSource:
+    def write_study(self, folder: Path) -> Path:
         """Write a sheet of stand-in read files, genes, gene sets and the study file."""
         files = [f"{sample}.sam" for sample in range(N_SAMPLES)]
         for file in files:
@@ -87,7 +87,7 @@ class Genome:
             "sequencing: [{name: large, samples: sheet.csv, simulated: true}]\n"
             "genes: genes.bed\ngene_sets: sets.gmt\n"
         )
-        return SequencingSource(name="large", samples=folder / "sheet.csv")
+        return folder / "study.yml"
 
 
 def run(scale: float, workdir: Path) -> list[Ratio]:
@@ -97,9 +97,11 @@ def run(scale: float, workdir: Path) -> list[Ratio]:
         mock.patch.dict(os.environ, CLOCKBOOK_CACHE=str(Path(name, "cache"))),
     ):
         folder = Path(name)
-        with mock.patch("clockbook.reads.tracks._score", genome.tables):
-            cohort = load_read_cohort(genome.write_study(folder))
-        design = Design.deal(cohort.samples)
+        with mock.patch(
+            "clockbook.reads.tracks._score", lambda path, _: (genome.tables(path), None)
+        ):
+            cohort = cb.load_reads(genome.write_study(folder))
+        design = Design(cohort.age.to_numpy(dtype=float), cb.stats.folds(cohort.samples))
         return [
             _reading(genome, folder),
             *_screening(cohort, design),
@@ -123,7 +125,7 @@ def _reading(genome: Genome, folder: Path) -> Ratio:
 
 
 def _screening(cohort: ReadCohort, design: Design) -> list[Ratio]:
-    age, subsets = design.age, np.array([design.training(s) for s in design.training_sets])
+    age, subsets = design.age, np.array([*design.training_sets.values()])
     some = next(cohort.blocks(["fdrp"])).values[:, :N_LOOPED]
     expected = []
 
@@ -151,55 +153,46 @@ def _screening(cohort: ReadCohort, design: Design) -> list[Ratio]:
 
 
 def _sweeping(cohort: ReadCohort, design: Design) -> list[Ratio]:
-    """Compare on one fixed, filled choice of windows, since LassoCV cannot choose its own."""
-    screens = screen(cohort, SWEPT, design, min_rho=0.25, max_loci=1000)
-    shortlists = [_prepared(found.real) for found in screens.values()]
-    LassoPaths(shortlists[-1])
-    ours, theirs = [], []
-    cost = timed(lambda: ours.extend(LassoPaths(s, plain=True).nested() for s in shortlists))
-    peer = timed(lambda: theirs.extend(map(_lasso_cv, shortlists)))
-    gap = max(np.abs(a.predicted - b).max() for a, b in zip(ours, theirs, strict=True))
-    converged = np.abs(ours[1].predicted - _lasso_cv(shortlists[1], tolerance=1e-9)).max()
-    widest = max(len(shortlist.loci) for shortlist in shortlists)
+    """Compare on one fixed choice of windows, since LassoCV cannot choose its own."""
+    screens = cb.reads.screen(cohort, SWEPT, design.folds)
+    shortlists = [found.leaked().real[0] for found in screens.values()]
+    sweep = cb.reads.Lasso().nest
+    ours: list[Nested] = []
+    sweep(shortlists[-1])
+    cost = timed(lambda: ours.extend(map(sweep, shortlists)))
+    peer = timed(lambda: list(map(_lasso_cv, shortlists)))
+    widest = max(loci.strength[0].astype(bool).sum() for loci in shortlists)
     detail = f"{len(SWEPT)} sizes of up to {widest:,} windows in {cost.cpu:.1f} s of CPU"
     return [
         Ratio("LASSO sweep against LassoCV", peer.cpu / cost.cpu, at_least=2, detail=detail),
         Ratio(
-            "Largest gap between their predictions",
-            gap,
-            unit="years",
-            detail="LassoCV stops at its default tolerance; the sweep is exact",
-        ),
-        Ratio(
-            "The same with LassoCV run to convergence",
-            converged,
+            "Largest gap to Lasso run to convergence",
+            _largest_gap(shortlists[1], ours[1]),
             unit="years",
             at_most=0.001,
-            detail=f"tolerance 1e-9, on {SWEPT[1]}",
+            detail=f"held-out ages at the chosen penalties; tolerance 1e-9, on {SWEPT[1]}",
         ),
     ]
 
 
-def _prepared(shortlist: Shortlist) -> Shortlist:
-    inputs = shortlist.inputs(ALL)
-    values = (inputs.values - inputs.means) / inputs.values.std(axis=0)
-    strength = np.ones((len(shortlist.strength), len(inputs.columns)))
-    loci = shortlist.loci.iloc[inputs.columns]
-    return replace(shortlist, loci=loci, values=values, strength=strength)
+def _lasso_cv(shortlist: Shortlist) -> None:
+    design = shortlist.design
+    for inputs in map(shortlist.inputs, design.outer_sets):
+        folds = PredefinedSplit(design.fold[inputs.training])
+        model = LassoCV(cv=folds, eps=PENALTY_RANGE, alphas=N_PENALTIES, max_iter=1_000_000)
+        X = StandardScaler().fit_transform(inputs.values[inputs.training])
+        model.fit(X, design.age[inputs.training])
 
 
-def _lasso_cv(shortlist: Shortlist, tolerance: float = 1e-4) -> np.ndarray:
-    design, X = shortlist.design, shortlist.values
-    predicted = np.empty(len(X))
-    for outer in design.outer_sets:
-        training = design.training(outer)
-        folds = PredefinedSplit(design.fold[training])
-        model = LassoCV(
-            cv=folds, eps=PENALTY_RANGE, alphas=N_PENALTIES, tol=tolerance, max_iter=1_000_000
-        )
-        model.fit(X[training], design.age[training])
-        predicted[~training] = model.predict(X)[~training]
-    return predicted
+def _largest_gap(shortlist: Shortlist, ours: Nested) -> float:
+    gaps = []
+    for outer in shortlist.design.outer_sets[1:]:
+        inputs, tuned = shortlist.inputs(outer), ours.tuned[outer]
+        lasso = Lasso(tuned.setting["penalty"], tol=1e-9, max_iter=1_000_000)
+        model = make_pipeline(StandardScaler(), lasso)
+        model.fit(inputs.values[inputs.training], shortlist.design.age[inputs.training])
+        gaps.append(np.abs(model.predict(inputs.values[inputs.held_out]) - tuned.held_out).max())
+    return max(gaps)
 
 
 def _chapters(folder: Path) -> list[Ratio]:

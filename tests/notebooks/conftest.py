@@ -119,3 +119,53 @@ def count_study(tmp_path, write_study):
         return write_study(sequencing=[{"name": "rrbs", "samples": "reads.csv"}])
 
     return write
+
+
+@pytest.fixture
+def read_sheet(tmp_path):
+    """Write a sheet of SAM files, and give its entry for a study. Each amplicon has `n_cpgs`.
+
+    `disorder` is by sample and amplicon: the share of reads whose CpGs are methylated one by one
+    and not as a whole. `mean` and `conversion` are numbers, or else by sample.
+    """
+
+    def write(samples, disorder, *, mean=0.5, conversion=0.995, n_cpgs=5, depth=30, name="rrbs"):
+        rng, shape = np.random.default_rng(0), (np.shape(disorder)[1] * depth, n_cpgs)
+        levels = samples.assign(mean=mean, rate=conversion)
+        for row, mixed in zip(levels.itertuples(), disorder, strict=True):
+            is_mixed = rng.random((shape[0], 1)) < np.repeat(mixed, depth)[:, None]
+            draws = np.where(is_mixed, rng.random(shape), rng.random((shape[0], 1)))
+            missed = rng.random((2, *shape)) > row.rate
+            cpgs = np.where((draws < row.mean) | missed[0], "Z....", "z....")
+            calls = np.char.add(cpgs, np.where(missed[1], "H....", "h...."))
+            lines = ["@SQ\tSN:chr1\tLN:9999999"]
+            for number, marks in enumerate("".join(read).ljust(50, ".") for read in calls):
+                place = f"chr1\t{10_000 * (1 + number // depth) + 1}\t40\t50M\t*\t0\t0"
+                lines.append(f"r{number}\t0\t{place}\t{'A' * 50}\t*\tXM:Z:{marks}\tXG:Z:CT")
+            (tmp_path / f"{name}{row.Index}.sam").write_text("\n".join(lines) + "\n")
+        samples.assign(file=name + samples.index + ".sam").to_csv(tmp_path / f"{name}.csv")
+        return {"name": name, "samples": f"{name}.csv"}
+
+    return write
+
+
+@pytest.fixture
+def read_study(people, read_sheet, write_study):
+    """Write a study of 12 amplicons in which one thing goes with age; give it and its samples."""
+
+    def write(kind, n=30, **options):
+        samples = people(control=n)[["age"]]
+        ramp, disorder = (samples[["age"]].to_numpy() - 20) / 60, np.full((n, 12), 0.3)
+        if kind == "disorder":
+            disorder[:, :6] = ramp
+        elif kind == "conversion":
+            disorder *= 0
+            options |= {"conversion": 0.995 - 0.145 * ramp[:, 0], "mean": 0.2}
+        elif kind == "batch":
+            samples["batch"] = pd.qcut(samples["age"], 6, labels=False)
+            disorder = np.random.default_rng(1).random((6, 12))[samples["batch"]]
+        elif kind == "mean":
+            options["mean"] = 0.1 + 0.8 * ramp[:, 0]
+        return write_study(sequencing=[read_sheet(samples, disorder, **options)]), samples
+
+    return write

@@ -5,21 +5,25 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from clockbook.reads.homotopy import lasso_path
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.feature_selection import RFE
-from sklearn.linear_model import Lasso, LassoCV, Ridge, lars_path
+from sklearn.linear_model import ElasticNet, Lasso, LassoCV, Ridge
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
-from clockbook.errors import Unsupported
+import clockbook as cb
 from clockbook.reads._spearman import spearman
 from clockbook.reads.learn._grow import grow
-from clockbook.reads.learn.elimination import eliminate, minimal_clock
-from clockbook.reads.learn.forest import forest_clock
-from clockbook.reads.learn.lasso import PENALTY_RANGE, LassoPaths, lasso_clock
-from clockbook.reads.learn.nesting import ALL, Design, best_of
+from clockbook.reads.learn.elimination import eliminate
+from clockbook.reads.learn.lasso import PENALTY_RANGE, Paths
+from clockbook.reads.learn.nesting import ALL, Design, best_inside
+from clockbook.reads.learn.regressors import nest_regressor
 from clockbook.reads.learn.shortlist import Shortlist, strongest
+
+lasso_clock = cb.reads.Lasso().nest
 
 
 def simulate(n_samples=60, n_loci=80, n_planted=6, seed=0):
@@ -27,13 +31,13 @@ def simulate(n_samples=60, n_loci=80, n_planted=6, seed=0):
     age = rng.uniform(20, 60, n_samples)
     values = rng.normal(0.5, 0.05, (n_samples, n_loci))
     values[:, :n_planted] += 0.006 * (age[:, None] - 40)
-    return values, Design.deal(pd.DataFrame({"age": age}))
+    return values, Design(age, cb.stats.folds(pd.DataFrame({"age": age})))
 
 
 def shortlist(values, design, min_rho=0.25):
-    subsets = np.array([design.training(name) for name in design.training_sets])
+    subsets = np.array([*design.training_sets.values()])
     strength = np.abs(spearman(values, design.age, subsets))
-    loci = pd.DataFrame({"start": range(values.shape[1])})
+    loci = pd.DataFrame({"measure": "pdr", "start": range(values.shape[1])})
     return Shortlist(design, loci, values, np.where(strength >= min_rho, strength, 0))
 
 
@@ -43,9 +47,12 @@ def r2(nested):
 
 LEARNERS = {
     "lasso": lasso_clock,
-    "forest": lambda loci: forest_clock(loci, n_trees=20),
-    "minimal": lambda loci: minimal_clock(LassoPaths(loci), tolerance=0.05).minimal,
-    "best of two": lambda loci: best_of([lasso_clock(loci.capped(2)), lasso_clock(loci)]),
+    "elastic net": cb.reads.ElasticNet().nest,
+    "forest": cb.reads.Forest(n_trees=20).nest,
+    "minimal": cb.reads.MinimalLasso().nest,
+    "best of two": lambda loci: best_inside([lasso_clock(loci.capped(2)), lasso_clock(loci)]),
+    "ridge": lambda loci: nest_regressor(Ridge(10), loci),
+    "neighbours": lambda loci: nest_regressor(KNeighborsRegressor(), loci),
 }
 
 
@@ -68,7 +75,7 @@ def test_without_loci_the_mean_age_is_predicted(learn):
     values, design = simulate()
     nested = learn(shortlist(values, design, min_rho=1).capped(10))
     np.testing.assert_allclose(nested.predicted, design.mean_age())
-    assert nested.clock.loci.empty
+    assert nested.tuned[ALL].clock.loci.empty
 
 
 def test_noise_shows_skill_only_when_loci_are_chosen_on_all_samples():
@@ -79,11 +86,10 @@ def test_noise_shows_skill_only_when_loci_are_chosen_on_all_samples():
 
 def test_folds_keep_donors_together():
     samples = pd.DataFrame({"age": np.repeat(np.arange(12.0), 3), "donor": np.arange(36) // 3})
-    design = Design.deal(samples)
-    assert (np.ptp(design.fold.reshape(12, 3), axis=1) == 0).all()
+    design = Design(samples["age"].to_numpy(), cb.stats.folds(samples))
     assert len(design.training_sets) == 16
-    with pytest.raises(Unsupported, match="three donors"):
-        Design.deal(samples.assign(donor=np.arange(36) % 2))
+    for training in design.training_sets.values():
+        assert (np.ptp(training.reshape(12, 3).astype(int), axis=1) == 0).all()
 
 
 def test_strongest_keeps_the_first_of_equals():
@@ -91,50 +97,51 @@ def test_strongest_keeps_the_first_of_equals():
     assert kept.tolist() == [[0, 3, 2, 2, 0], [0, 0, 4, 0, 0]]
 
 
-@pytest.mark.parametrize("shape", [(30, 200), (80, 10), (25, 25)])
-def test_the_path_is_that_of_lars(shape):
-    rng = np.random.default_rng(0)
-    X, y = rng.normal(size=shape) + rng.normal(size=(shape[0], 1)), rng.normal(size=shape[0])
-    knots, weights = lasso_path(X, y, 1e-3)
-    expected_knots, _, expected = lars_path(X, y, method="lasso", alpha_min=1e-3)
-    np.testing.assert_allclose(knots[1:], expected_knots, atol=1e-9)
-    np.testing.assert_allclose(weights[1:], expected.T, atol=1e-7)
-
-
-@pytest.mark.parametrize("seed", range(20))
-def test_the_path_is_optimal_with_repeated_dependent_and_tied_columns(seed):
+@pytest.mark.parametrize("seed", range(10))
+def test_the_lasso_is_optimal_with_repeated_dependent_and_tied_columns(seed):
     rng = np.random.default_rng(seed)
-    X = rng.integers(0, 3, (14, 30)).astype(float)
+    X = rng.integers(0, 3, (20, 30)).astype(float)
     X = np.hstack([X, X[:, :10], -X[:, 10:15], (X[:, :10] + X[:, 10:20]) / 2])
-    X, y = X - X.mean(axis=0), rng.integers(0, 4, 14).astype(float)
-    knots, weights = lasso_path(X, y, 1e-3)
-    assert knots[-1] == pytest.approx(1e-3)
-    correlation = (y - weights @ X.T) @ X / len(y)
-    assert (np.abs(correlation) <= knots[:, None] + 1e-8).all()
-    used = np.abs(weights) > 1e-9
-    expected = knots[:, None] * np.sign(weights)
-    np.testing.assert_allclose(correlation[used], expected[used], atol=1e-8)
+    age = X[:, :12].sum(axis=1) + rng.integers(0, 3, 20)
+    paths = Paths(shortlist(X, Design(age, cb.stats.folds(pd.DataFrame({"age": age}))), min_rho=0))
+    standard = StandardScaler().fit_transform(X)
+    for penalty in (1, 0.3, 0.1):
+        inputs, weights = paths.solution(ALL, penalty)
+        model = Lasso(penalty, tol=1e-12, max_iter=100_000).fit(standard, age)
+        fitted = age.mean() + (inputs.values - inputs.means) @ weights
+        np.testing.assert_allclose(fitted, model.predict(standard), atol=1e-5)
 
 
-def test_the_plain_sweep_predicts_as_lasso_cv_does():
+def test_the_penalty_is_near_that_of_lasso_cv():
     values, design = simulate(n_loci=40)
-    nested = LassoPaths(shortlist(values, design, min_rho=0).leaked(), plain=True).nested()
-    for fold in range(design.n_folds):
-        training = design.fold != fold
-        model = LassoCV(cv=PredefinedSplit(design.fold[training]), eps=PENALTY_RANGE, tol=1e-10)
-        model.set_params(max_iter=100_000).fit(values[training], design.age[training])
-        expected = model.predict(values[~training])
-        np.testing.assert_allclose(nested.predicted[~training], expected, atol=1e-5)
+    found = lasso_clock(shortlist(values, design, min_rho=0)).tuned[ALL].setting["penalty"]
+    peer = LassoCV(cv=PredefinedSplit(design.fold), eps=PENALTY_RANGE)
+    peer.fit(StandardScaler().fit_transform(values), design.age)
+    # Ours scales and clips anew in each training set; LassoCV gets the values scaled once.
+    assert found == pytest.approx(peer.alpha_, rel=0.5)
 
 
-def test_the_default_clock_is_a_lasso_on_standardised_loci_held_within_their_range():
+@pytest.mark.parametrize(("l1_ratio", "gap"), [(1, 1e-6), (0.5, 0.1)], ids=["exact", "on a grid"])
+def test_a_clock_is_a_net_on_standardised_loci_held_within_their_range(l1_ratio, gap):
     values, design = simulate(n_loci=30)
-    clock = lasso_clock(shortlist(values, design, min_rho=0)).clock
-    standard = (values - values.mean(axis=0)) / values.std(axis=0)
-    model = Lasso(clock.setting["penalty"], tol=1e-12, max_iter=100_000).fit(standard, design.age)
-    used = values[:, clock.loci["start"]]
-    np.testing.assert_allclose(clock.predict(used), model.predict(standard), atol=1e-6)
-    assert clock.predict(used[:1] + 9) == clock.predict(used.max(axis=0, keepdims=True))
+    tuned = cb.reads.ElasticNet(l1_ratio).nest(shortlist(values, design, min_rho=0)).tuned[ALL]
+    standard, clock = StandardScaler().fit_transform(values), tuned.clock
+    model = ElasticNet(tuned.setting["penalty"], l1_ratio=l1_ratio, tol=1e-12, max_iter=100_000)
+    expected, used = (
+        model.fit(standard, design.age).predict(standard),
+        values[:, clock.loci["start"]],
+    )
+    np.testing.assert_allclose(clock.apply(used), expected, atol=gap)
+    assert clock.apply(used[:1] + 9) == clock.apply(used.max(axis=0, keepdims=True))
+
+
+@pytest.mark.parametrize(("regressor", "linear"), [(Ridge(), True), (KNeighborsRegressor(), False)])
+def test_a_regressor_predicts_as_its_pipeline_does(regressor, linear):
+    values, design = simulate(n_loci=10)
+    clock = nest_regressor(regressor, shortlist(values, design, min_rho=0)).tuned[ALL].clock
+    expected = make_pipeline(StandardScaler(), regressor).fit(values, design.age).predict(values)
+    np.testing.assert_allclose(clock.apply(values[:, clock.loci["start"]]), expected)
+    assert (clock.model is None) == linear
 
 
 def test_elimination_is_rfe_on_a_ridge():
@@ -151,9 +158,8 @@ def test_elimination_is_rfe_on_a_ridge():
 
 def test_the_minimal_panel_is_the_planted_loci():
     loci = shortlist(*simulate(n_samples=150, n_planted=3))
-    found = minimal_clock(LassoPaths(loci), tolerance=0.05)
-    assert set(found.minimal.clock.loci["start"]) == {0, 1, 2}
-    assert len(found.full.tuned[ALL].clock.loci) >= 3
+    found = cb.reads.MinimalLasso().nest(loci)
+    assert set(found.tuned[ALL].clock.loci["start"]) == {0, 1, 2}
     np.testing.assert_allclose(found.by_size[0], loci.design.mean_age())
 
 
@@ -175,6 +181,6 @@ def test_a_forest_is_as_accurate_as_that_of_scikit_learn():
     values, design = simulate(n_samples=100, n_loci=20)
     peer = RandomForestRegressor(50, max_features=0.33, min_samples_split=5, random_state=0)
     expected = cross_val_predict(peer, values, design.age, cv=PredefinedSplit(design.fold))
-    found = forest_clock(shortlist(values, design, min_rho=0), n_trees=50).predicted
+    found = cb.reads.Forest(n_trees=50).nest(shortlist(values, design, min_rho=0)).predicted
     errors = [np.abs(predicted - design.age).mean() for predicted in (found, expected)]
     assert errors[0] == pytest.approx(errors[1], rel=0.1)

@@ -6,22 +6,18 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from clockbook.reads.clock_file import SavedClock, load_clock, save_clock, write_panel
-from clockbook.reads.predict import predict_reads
-from clockbook.reads.screen import screen
+from sklearn.linear_model import Ridge
 
+import clockbook as cb
+from clockbook import load_clock, predict_reads, save_clock
+from clockbook.datasets.papers import mouse_source
 from clockbook.errors import InputError
 from clockbook.readers import counts
-from clockbook.reads import matrices
+from clockbook.reads import Regions, cross_validate, matrices, number_clusters, screen
 from clockbook.reads._spearman import spearman
-from clockbook.reads.cohort import CoverageRule, load_read_cohort
-from clockbook.reads.learn.forest import forest_clock
-from clockbook.reads.learn.lasso import lasso_clock
-from clockbook.reads.learn.nesting import Design
 from clockbook.reads.measures import Tiling, label, tiling_of
-from clockbook.reads.regions import Regions, number_clusters
-from clockbook.reads.tracks import Scoring, Tracks, write_tracks
-from clockbook.study import SequencingSource
+from clockbook.reads.tracks import Scoring, Tracks, load_tracks, write_tracks
+from clockbook.study import SequencingSource, Study
 
 N_SAMPLES = 20
 
@@ -54,7 +50,8 @@ def data(tmp_path_factory):
 
 def load(folder, sheet, **options):
     sheet.to_csv(folder / "sheet.csv", index=False)
-    return load_read_cohort(SequencingSource(name="test", samples=folder / "sheet.csv"), **options)
+    source = SequencingSource(name="test", samples=folder / "sheet.csv")
+    return cb.load_reads(Study(sequencing=[source]), **options)
 
 
 def with_sample(data, name, sites):
@@ -141,6 +138,8 @@ def test_a_sample_without_the_cohorts_loci_is_left_out(data, spoil):
     found = load(data[0], with_sample(data, "bad", spoil(data[2]["s00"])))
     assert list(found.left_out.index) == ["bad"]
     assert len(found.samples) == len(found.tracks) == N_SAMPLES
+    flags = cb.reads.sample_quality(found)["flags"]
+    assert flags[flags != ""].to_dict() == {"bad": "left out for low coverage"}
 
 
 def test_mixed_chromosome_names_are_matched_and_reported(data):
@@ -154,7 +153,7 @@ def test_mixed_chromosome_names_are_matched_and_reported(data):
 
 def test_copies_of_one_file_share_a_fold(data):
     found = load(data[0], with_sample(data, "copy", data[2]["s03"]))
-    fold = pd.Series(Design.deal(found.samples).fold, index=found.samples.index)
+    fold = cb.stats.folds(found.samples).number
     assert fold["copy"] == fold["s03"]
     assert any("identical" in note for note in found.notes)
 
@@ -178,12 +177,11 @@ def test_bad_sheets_are_refused(data, spoil, message):
 
 
 def test_the_streamed_screen_keeps_what_the_whole_matrix_would(cohort, monkeypatch):
-    matrix, design = cohort.matrix("window_100_20"), Design.deal(cohort.samples)
+    matrix, folds = cohort.matrix("window_100_20"), cb.stats.folds(cohort.samples)
     monkeypatch.setattr(matrices, "BLOCK_VALUES", 500)
-    found = screen(cohort, ["window_100_20"], design, min_rho=0.3, max_loci=25)["window_100_20"]
-    for loci in found:
-        for name in design.training_sets:
-            rows = design.training(name)
+    found = screen(cohort, ["window_100_20"], folds, min_rho=0.3, max_loci=25)["window_100_20"]
+    for loci in (*found.real, *found.shuffled):
+        for name, rows in loci.design.training_sets.items():
             rho = np.abs(spearman(matrix.to_numpy()[rows], loci.design.age[rows])[0])
             best = [i for i in np.argsort(-rho, kind="stable")[:25] if rho[i] >= 0.3]
             np.testing.assert_array_equal(loci.values[:, loci.chosen(name)], matrix.iloc[:, best])
@@ -191,13 +189,39 @@ def test_the_streamed_screen_keeps_what_the_whole_matrix_would(cohort, monkeypat
 
 
 def test_a_screen_within_another_keeps_to_each_sets_own_regions(cohort):
-    design = Design.deal(cohort.samples)
-    wide = screen(cohort, ["window_500"], design, min_rho=0.3, max_loci=2)["window_500"]
-    found = screen(cohort, ["window_100"], design, min_rho=0, max_loci=99, within=tuple(wide))
-    for name in design.training_sets:
-        inner, outer = (s.loci.iloc[s.chosen(name)] for s in (found["window_100"].real, wide.real))
-        assert len(inner)
-        assert Regions(outer).overlap(inner).all()
+    deals = [cb.stats.folds(cohort.samples, seed=seed) for seed in range(2)]
+    (wide,) = screen(cohort, "window_500", deals, min_rho=0, max_loci=2).values()
+    (found,) = screen(cohort, "window_100", deals, min_rho=0, max_loci=99, within=wide).values()
+    for pair in zip(found.real + found.shuffled, wide.real + wide.shuffled, strict=True):
+        for name in pair[0].design.training_sets:
+            inner, outer = (s.loci.iloc[s.chosen(name)] for s in pair)
+            assert len(inner)
+            assert Regions(outer).overlap(inner).all()
+
+
+def test_screens_add_up_only_on_the_same_folds(cohort):
+    deal, other_deal = (cb.stats.folds(cohort.samples, seed=seed) for seed in range(2))
+    small, large = screen(cohort, ["window_100", "window_500"], deal, max_loci=3).values()
+    assert (small + large).loci["measure"].value_counts().tolist() == [3, 3]
+    (other,) = screen(cohort, "window_500", other_deal).values()
+    for mix in (
+        lambda: small + other,
+        lambda: screen(cohort, "window_100", deal, within=other),
+        lambda: cb.reads.best_of(cross_validate(Ridge(), loci) for loci in (small, other)),
+    ):
+        with pytest.raises(InputError, match="the same folds"):
+            mix()
+
+
+def test_counts_have_windows_and_no_scores(cohort):
+    assert cohort.has("window_250")
+    assert cohort.scores_among(["PDR"]) == []
+    assert cohort.samples["conversion"].isna().all()
+    assert not cb.reads.quality_against_age(cohort).at["conversion", "goes_with_age"]
+    with pytest.raises(cb.Unsupported, match="needs reads"):
+        cohort.matrix("pdr")
+    with pytest.raises(InputError, match="Did you mean 'pdr'"):
+        cohort.scores_among(["pdrr"])
 
 
 def test_regions_and_clusters():
@@ -218,12 +242,12 @@ def test_measures():
 
 @pytest.fixture(scope="module")
 def clocks(data, cohort):
-    design = Design.deal(cohort.samples)
-    loci = screen(cohort, ["window_100_20"], design, min_rho=0.3, max_loci=40)["window_100_20"].real
-    trained = {"linear": lasso_clock(loci).clock, "forest": forest_clock(loci, n_trees=5).clock}
+    folds = cb.stats.folds(cohort.samples)
+    (loci,) = screen(cohort, "window_100_20", folds, min_rho=0.3, max_loci=40).values()
+    learners = {"linear": cb.reads.Lasso(), "forest": cb.reads.Forest(n_trees=5), "ridge": Ridge()}
+    trained = {name: cross_validate(own, loci).to_clock(name) for name, own in learners.items()}
     for name, clock in trained.items():
-        saved = SavedClock(name, clock, "weeks", CoverageRule.min_coverage, Scoring(), {})
-        save_clock(saved, data[0] / f"{name}.csv")
+        save_clock(replace(clock, unit="weeks"), data[0] / f"{name}.csv")
     return trained
 
 
@@ -236,7 +260,7 @@ def test_saved_clocks_predict_what_the_trained_ones_do(data, cohort, clocks):
         values = matrix[pd.MultiIndex.from_frame(clock.loci[["chrom", "start", "end"]])]
         scored = found[name].notna()
         assert scored.mean() > 0.9
-        np.testing.assert_allclose(found[name][scored], clock.predict(values[scored].to_numpy()))
+        np.testing.assert_allclose(found[name][scored], clock.apply(values[scored].to_numpy()))
     alone = predict_reads(folder / "s04.cov", folder / "linear.csv")
     assert alone.at["s04", "linear"] == pytest.approx(found.at["s04", "linear"])
 
@@ -253,10 +277,58 @@ def test_a_sample_that_lacks_the_clock_gets_no_age(data, clocks, caplog):
         predict_reads(folder / "far.cov", folder / "linear.csv")
 
 
+def test_a_stray_locus_is_clipped_but_a_sample_largely_outside_gets_no_age(data, clocks, caplog):
+    folder, clock = data[0], clocks["ridge"]
+    middle = data[2]["s10"].assign(total=100, methylated=50)
+    locus = clock.loci.query("high < 0.99").iloc[0]
+    inside = middle["chrom"].eq(locus.chrom) & middle["start"].between(locus.start, locus.end - 1)
+    write_sites(middle.assign(methylated=50 + 50 * inside), folder / "stray.cov")
+    write_sites(middle.assign(methylated=0), folder / "beyond.cov")
+    (folder / "new.csv").write_text("sample,file\nstray,stray.cov\nbeyond,beyond.cov\n")
+    ages = predict_reads(folder / "new.csv", clock)["ridge"]
+
+    values = matrices.values_at(
+        load_tracks(folder / "stray.cov", Scoring()), clock.loci, min_coverage=10
+    )
+    assert values[locus.name] == 1
+    held = pd.Series(values).fillna(clock.means).clip(clock.loci["low"], clock.loci["high"])
+    assert ages["stray"] == pytest.approx(clock.intercept + held @ clock.weights)
+    assert np.isnan(ages["beyond"])
+    assert "no age for 'beyond', which lie largely outside the range" in caplog.text
+    assert "(ages 10 to 90 years)" in caplog.text
+    assert "trained on" not in caplog.text
+    with pytest.raises(InputError, match="can give no age: the samples lie largely outside"):
+        predict_reads(folder / "beyond.cov", clock)
+
+
+def test_ages_far_beyond_training_get_no_age_and_ordinary_ones_do(tmp_path):
+    rng, ages = np.random.default_rng(0), [*np.linspace(20, 60, 30), *range(25, 56), 80, 95]
+    sheet = pd.DataFrame({"sample": [f"s{n:02}" for n in range(len(ages))], "age": ages})
+    sheet["file"] = sheet["sample"] + ".cov"
+    sites = pd.DataFrame({"chrom": "chr1", "start": 1000 * np.arange(20), "total": 100})
+    for row in sheet.itertuples():
+        write_sites(
+            sites.assign(methylated=rng.binomial(100, row.age / 100, 20)), tmp_path / row.file
+        )
+    cohort = load(tmp_path, sheet[:30])
+    (loci,) = screen(cohort, "window_100", cb.stats.folds(cohort.samples)).values()
+    sheet[30:].to_csv(tmp_path / "new.csv", index=False)
+    found = predict_reads(
+        tmp_path / "new.csv", cross_validate(cb.reads.Lasso(), loci).to_clock("a")
+    )
+    assert list(found["a"].isna()) == [age > 60 for age in ages[30:]]
+
+
+def test_predicting_the_training_samples_says_so_under_any_name(data, clocks, caplog):
+    (data[0] / "renamed.cov").write_bytes((data[0] / "s04.cov").read_bytes())
+    predict_reads(data[0] / "renamed.cov", data[0] / "linear.csv")
+    assert "trained on 1 of these samples" in caplog.text
+    assert "read_predictions.csv" in caplog.text
+
+
 def test_a_heterogeneity_clock_refuses_counts(data, clocks, tmp_path):
     saved = load_clock(data[0] / "forest.csv")
-    on_pdr = replace(saved.clock, loci=saved.clock.loci.assign(measure="pdr"))
-    save_clock(replace(saved, clock=on_pdr), tmp_path / "pdr.csv")
+    save_clock(replace(saved, loci=saved.loci.assign(measure="pdr")), tmp_path / "pdr.csv")
     with pytest.raises(InputError, match="needs reads"):
         predict_reads(data[0] / "s00.cov", tmp_path / "pdr.csv")
 
@@ -282,8 +354,12 @@ window_100,chr1,0,100,0.4,0,1,1,,,,
 
 def test_the_first_format_stays_readable(tmp_path):
     (tmp_path / "clock.csv").write_text(FIRST_FORMAT)
-    clock = load_clock(tmp_path / "clock.csv").clock
-    assert list(clock.predict(np.array([[0.5], [0.6], [np.nan]]))) == [10, 20, 10]
+    clock = load_clock(tmp_path / "clock.csv")
+    assert list(clock.apply_complete(clock.filled(np.array([[0.5], [0.6], [np.nan]])))) == [
+        10,
+        20,
+        10,
+    ]
 
 
 @pytest.mark.parametrize(
@@ -293,22 +369,35 @@ def test_the_first_format_stays_readable(tmp_path):
         ("0,0.5,1,15", "0,0.5,0,15", "do not form trees"),
         ("0,0.5,1,15", "7,0.5,1,15", "do not form trees"),
         ("0.4,0,1", ",0,1", "empty cell"),
-        ("window_100", "entropy", "does not know"),
-        ("# unit: months\n", "", "lacks 'unit'"),
-        ("read_forest", "array", "not a clock for sequencing"),
+        ("window_100", "entropy", "Unknown score 'entropy'"),
     ],
 )
-def test_a_damaged_clock_is_refused(tmp_path, old, new, message):
+def test_a_damaged_clock_is_refused(data, tmp_path, old, new, message):
     (tmp_path / "clock.csv").write_text(FIRST_FORMAT.replace(old, new))
     with pytest.raises(InputError, match=message):
-        load_clock(tmp_path / "clock.csv")
+        predict_reads(data[0] / "s00.cov", tmp_path / "clock.csv")
 
 
 def test_a_bed_panel_holds_the_whole_clock(clocks, tmp_path):
     clock = clocks["linear"]
-    write_panel(clock, pd.Series(index=clock.loci.index, dtype=str), tmp_path / "panel.bed")
+    cb.reads.write_panel(clock, tmp_path / "panel.bed")
     formula, *_ = (tmp_path / "panel.bed").read_text().splitlines()
     panel = pd.read_table(tmp_path / "panel.bed", skiprows=1)
     assert list(panel)[:7] == ["#chrom", "start", "end", "name", "score", "strand", "weight"]
     at_means = float(formula.split()[3]) + panel["weight"] @ panel["mean"]
     assert at_means == pytest.approx(50)  # the cohort's mean age
+
+
+def test_real_mice(downloads):
+    study = Study(sequencing=[mouse_source().model_copy(update={"genes": None})])
+    mice = cb.load_reads(study)
+    assert (len(mice), len(mice.left_out), mice.unit) == (75, 6, "months")
+    (loci,) = screen(mice, "window_150", cb.stats.folds(mice.samples)).values()
+    fits = {
+        "full": cross_validate(cb.reads.Lasso(), loci),
+        "minimal": cross_validate(cb.reads.MinimalLasso(), loci),
+    }
+    table = cb.reads.accuracy_table(fits)
+    assert table["r2"].min() > 0.75
+    assert table["shuffled_r2"].max() < 0.1
+    assert table["n_loci"].is_monotonic_decreasing

@@ -4,10 +4,11 @@ import pytest
 import statsmodels.api as sm
 from scipy.stats import t
 
+import clockbook as cb
 from clockbook.reads.cohort import CoverageRule, ReadCohort
-from clockbook.reads.learn.nesting import Design
-from clockbook.reads.survey import HELD_OUT, IN_SAMPLE, fit_trend, survey
+from clockbook.reads.survey import IN_SAMPLE, fit_trend
 from clockbook.reads.tracks import Scoring, Tracks, write_tracks
+from clockbook.study import SequencingSource, Study
 
 
 def test_on_noise_counts_are_those_of_chance_and_only_in_sample_means_follow_age(tmp_path):
@@ -18,16 +19,21 @@ def test_on_noise_counts_are_those_of_chance_and_only_in_sample_means_follow_age
         write_tracks(folder, {"pdr": loci.assign(value=rng.random(n_loci))})
     tracks = tuple(map(Tracks.open, sorted(tmp_path.iterdir())))
     samples = pd.DataFrame({"age": rng.uniform(0, 48, n_samples)})
-    cohort = ReadCohort("noise", samples, tracks, pd.Series(), "years", CoverageRule(), Scoring())
-    design = Design.deal(samples)
-    found = survey(cohort, "pdr", design, (0.25, 0.5))
+    source = SequencingSource.model_construct(name="noise")
+    rules = CoverageRule(), Scoring()
+    cohort = ReadCohort(Study(), source, samples, tracks, pd.Series(), "years", *rules)
+    found = cb.reads.survey_score(cohort, "pdr", cb.stats.folds(samples))
 
     tail = 2 * t.sf(0.25 * np.sqrt((n_samples - 2) / (1 - 0.25**2)), n_samples - 2)
     assert found.by_chance[0.25] == pytest.approx(n_loci * tail, rel=0.05)
     rising = cohort.matrix("pdr").loc[:, (found.loci["rho"] >= 0.25).to_numpy()]
     np.testing.assert_allclose(found.means[IN_SAMPLE, "rising"], rising.mean(axis=1), atol=1e-5)
-    assert fit_trend(found.means[IN_SAMPLE, "rising"].to_numpy(), design.age).r > 0.9
-    assert abs(fit_trend(found.means[HELD_OUT, "rising"].to_numpy(), design.age).r) < 0.5
+    assert (found.trends[["in_sample_r2", "shuffled_r2"]] > 0.8).all(axis=None)
+    assert not found.trends["follows_age"].any()
+    with pytest.raises(cb.InputError, match="made from this cohort"):
+        cb.reads.survey_score(cohort, "pdr", cb.stats.folds(samples[::-1]))
+    with pytest.raises(cb.InputError, match="strong_rho must be"):
+        cb.reads.survey_score(cohort, "pdr", cb.stats.folds(samples), strong_rho=0.1)
 
 
 def test_trends_equal_statsmodels():

@@ -75,7 +75,7 @@ def _predict(clock: Clock, files: pd.Series, genome: dict[str, Path]) -> np.ndar
             f"where {1 - clock.max_missing:.0%} is needed. Check that the genome build and the "
             "assay are those it was trained on."
         )
-    trained = " (ages {:g} to {:g} {})".format(*clock.ages, clock.unit) if clock.ages else ""
+    trained = f" (ages {clock.ages[0]:g} to {clock.ages[1]:g} {clock.unit})" if clock.ages else ""
     beyond = f"largely outside the range that the clock saw in training{trained}"
     if (refused := is_thin | is_outside).all():
         raise InputError(f"The clock {name} can give no age: the samples lie {beyond}.")

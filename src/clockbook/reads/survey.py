@@ -17,8 +17,8 @@ from clockbook.stats.splitting import Folds, explained_by_batch, stratum_codes
 _LOCI = {"chrom": "category", "start": int, "end": int, "rho": float, "shuffled_rho": np.float32}
 N_SHUFFLES = 20
 MAX_SHUFFLED_LOCI = 30_000
-_CLEAR_Z = 2.58
-"""The bar for a trend is high, since folds share their training samples and means are many."""
+_CLEAR_Z = 3.3
+"""A one-sided 1% bar, times √2: folds choose each other's loci, which doubles z's variance."""
 DIRECTIONS = {"rising": 1, "falling": -1}
 HELD_OUT, IN_SAMPLE, SHUFFLED = CHOICES = ("held out", "in sample", "shuffled")
 """The ways of choosing the loci that a sample's mean is taken over: on the other folds, on all
@@ -141,10 +141,11 @@ def _batches(cohort: ReadCohort) -> np.ndarray:
 
 
 def _z(values: np.ndarray, age: np.ndarray, batches: np.ndarray) -> float:
-    """Give the correlation with age within batches, in units of its standard error by chance."""
+    """Give Fisher's z of the correlation with age within batches."""
     known = pd.DataFrame({"value": values, "age": age, "batch": batches}).dropna()
     centred = known[["value", "age"]] - known.groupby("batch").transform("mean")
-    return centred.round(12).corr().iloc[0, 1] * np.sqrt(len(known) - known["batch"].nunique())
+    r = np.clip(centred.round(12).corr().iloc[0, 1], -0.999999, 0.999999)
+    return np.arctanh(r) * np.sqrt(max(len(known) - known["batch"].nunique() - 2, 0))
 
 
 @cached

@@ -17,7 +17,7 @@ from clockbook.reads.learn.shortlist import Inputs, Shortlist
 PENALTY_RANGE = 0.01
 """The smallest penalty tried, as a share of the one that empties the model. glmnet's choice."""
 N_PENALTIES = 100
-_NET_KNOTS = 20
+_NET_STEP = PENALTY_RANGE ** (1 / 19)
 
 
 @dataclass(frozen=True)
@@ -135,5 +135,7 @@ class _Problem:
                     self.X, self.y, method="lasso", alpha_min=smallest, max_iter=most
                 )
                 return knots, weights
-            grid = np.geomspace(self.emptying_penalty, smallest, _NET_KNOTS)
+            # `smallest` comes from all training sets, so it may end the grid but not space it.
+            n_steps = np.ceil(np.log(smallest / self.emptying_penalty) / np.log(_NET_STEP))
+            grid = self.emptying_penalty * _NET_STEP ** np.arange(n_steps + 1)
             return enet_path(self.X, self.y, l1_ratio=self.l1_ratio, alphas=grid, tol=1e-3)[:2]

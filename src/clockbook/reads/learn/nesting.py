@@ -158,6 +158,6 @@ def best_inside(ways: Sequence[Nested]) -> Nested:
 
     def best(outer: LeftOut) -> Tuned:
         errors = design.squared_error(outer, np.array([way.tuned[outer].inner for way in ways]))
-        return ways[errors.argmin()].tuned[outer]
+        return ways[int(errors.argmin())].tuned[outer]
 
     return Nested(design, {outer: best(outer) for outer in design.outer_sets})

@@ -52,9 +52,8 @@ class CrossValidation:
     @property
     def error_by_size(self) -> pd.Series:
         """For `MinimalLasso`, the held-out error of a panel of each size, averaged over deals."""
-        errors = [
-            np.abs(d.by_size - d.design.age).mean(axis=1) for d in self.real if len(d.by_size)
-        ]
+        shrunk = (deal for deal in self.real if len(deal.by_size))
+        errors = [pd.Series(np.abs(d.by_size - d.design.age).mean(axis=1)) for d in shrunk]
         return pd.DataFrame(errors).ffill(axis="columns").mean().rename_axis("n_loci")
 
     def against(self, rival: "CrossValidation | None" = None) -> ErrorChange:
