@@ -36,7 +36,8 @@ def build(
     out: Path,
     betas: Path | None = None,
     samples: Path | None = None,
-    control: str | None = None,
+    control: list[str] | None = None,
+    column: list[str] | None = None,
     scale: Scale | None = None,
     reads: Path | None = None,
     reference: Path | None = None,
@@ -58,7 +59,9 @@ def build(
     samples
         The sample sheet of --betas. A GEO series matrix needs none.
     control
-        The control group's label in --samples, when it is not obvious.
+        The control group's label in --samples, when it is not obvious; may be repeated.
+    column
+        ROLE=NAME: the sheet's column for the age, group, batch, ...; may be repeated.
     scale
         The scale of --betas, when the values leave it in doubt.
     reads
@@ -78,8 +81,15 @@ def build(
     from clockbook.report.build import build
     from clockbook.study import StudyFile
 
-    arrays = _source("betas", betas=betas, samples=samples, control=control, scale=scale)
+    labels = control[0] if control and len(control) == 1 else control
+    arrays = _source("betas", betas=betas, samples=samples, control=labels, scale=scale)
     sequencing = _source("reads", reads=reads, reference=reference, age_unit=age_unit)
+    if column:
+        if len(arrays + sequencing) != 1:
+            raise InputError(
+                "--column goes with either --betas or --reads. In a study, use 'columns'."
+            )
+        (arrays + sequencing)[0]["columns"] = _columns(column)
     own = None
     if arrays or sequencing:
         if study:
@@ -90,6 +100,17 @@ def build(
     chapters = [name for names in only or () for name in names.split(",")]
     index = build(own or study or "demo", out=out, only=chapters, scheduler=scheduler, quiet=False)
     sys.stdout.write(f"{index}\n")
+
+
+def _columns(pairs: list[str]) -> dict[str, str]:
+    columns: dict[str, str] = {}
+    for pair in pairs:
+        role, _, name = (word.strip() for word in pair.partition("="))
+        if not (role and name):
+            raise InputError(f"--column takes ROLE=NAME, such as age=Alter, not {pair!r}.")
+        if columns.setdefault(role.lower(), name) != name:
+            raise InputError(f"--column names two columns for {role!r}. Keep one.")
+    return columns
 
 
 def _source(lead: str, **options: object) -> list[dict[str, Any]]:

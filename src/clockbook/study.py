@@ -1,9 +1,10 @@
 """The study file: which data a book is about, and how its chapters are set."""
 
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 import yaml
 from pydantic import (
@@ -59,7 +60,7 @@ class ArraySource(Settings):
     betas: File | None = None
     geo: str | None = None
     samples: File | None = None
-    control: str | None = None
+    control: str | tuple[str, ...] | None = None
     columns: dict[str, str] = Field(default_factory=dict)
     roles: Annotated[tuple[Role, ...], BeforeValidator(_as_list)] = ()
     panel: str = "all"
@@ -210,6 +211,53 @@ def read_study(path: Path) -> Study:
     return Study(**dict(stated))
 
 
+def merged_into(path: Path, given: StudyFile) -> StudyFile | None:
+    """Lay the entries of a command over the study file that an earlier one wrote.
+
+    An entry for the same data keeps whatever the command does not set, and so does the rest of the
+    file. Gives None if the file already says it all.
+    """
+    if not path.is_file():
+        return given
+    stored = StudyFile(
+        **{key: value for key, value in read_study(path) if key in StudyFile.model_fields}
+    )
+    changes = {key: getattr(given, key) for key in given.model_fields_set - set(get_args(Part))}
+    for part, data in (("arrays", "betas"), ("sequencing", "samples")):
+        entries = list(getattr(stored, part))
+        for new in getattr(given, part):
+            same = [each for each in entries if _same(getattr(each, data), getattr(new, data))]
+            old = next(iter(same or [each for each in entries if each.name == new.name]), None)
+            if old is None:
+                entries.append(new)
+            else:
+                entries[entries.index(old)] = _updated(old, new) if same else new
+        changes[part] = tuple(entries)
+    merged = stored.model_copy(update=changes)
+    return None if merged == stored else merged
+
+
+def _updated(old: Settings, new: Settings) -> Settings:
+    given = {key: getattr(new, key) for key in new.model_fields_set - {"name"}}
+    changes = {key: value for key, value in given.items() if not _same(value, getattr(old, key))}
+    if "columns" in changes:
+        changes["columns"] = dict(old)["columns"] | changes["columns"]
+    return old.model_copy(update=changes)
+
+
+def _same(one: object, other: object) -> bool:
+    return (
+        one.samefile(other) if isinstance(one, Path) and isinstance(other, Path) else one == other
+    )
+
+
+def portable_path(path: Path, folder: Path) -> str:
+    """Write a path as seen from a folder, so that the two can move together."""
+    path, folder = path.parent.resolve() / path.name, folder.resolve()
+    shares_a_folder = path.parts[:2] == folder.parts[:2]
+    return Path(os.path.relpath(path, folder) if shares_a_folder else path).as_posix()
+
+
 def study_text(study: StudyFile, folder: Path) -> str:
     """Write a study as the YAML of a study file that will lie in ``folder``."""
 
@@ -217,10 +265,7 @@ def study_text(study: StudyFile, folder: Path) -> str:
         pass
 
     def relative(dumper: Dumper, path: Path) -> yaml.Node:
-        inside = path.is_relative_to(folder.absolute())
-        return dumper.represent_str(
-            (path.relative_to(folder.absolute()) if inside else path).as_posix()
-        )
+        return dumper.represent_str(portable_path(path, folder))
 
     Dumper.add_multi_representer(Path, relative)
     content = study.model_dump(include=set(StudyFile.model_fields), exclude_defaults=True)

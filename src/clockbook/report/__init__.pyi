@@ -1,1 +1,2 @@
+from .build import results_of as results_of
 from .page import Page as Page

@@ -1,74 +1,139 @@
 """Assemble the book's pages and render them with jupyter-book."""
 
+import copy
 import re
 import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import nbformat
 import yaml
+from nbformat import NotebookNode
 
-from clockbook.cache import cached_folder
+from clockbook.cache import cached_folder, code_digest, private_folder
 from clockbook.errors import BuildError
-from clockbook.report.front_page import write_front_page
+from clockbook.report import notebook, template
+from clockbook.report.front_page import write_front_page, write_results_page
+from clockbook.report.prose import literal
+from clockbook.report.results import Names
 from clockbook.report.runs import Outcome
-from clockbook.report.template import TEMPLATE
-from clockbook.study import Study
+from clockbook.study import Study, file_safe
 
 THEME_FILES = Path(__file__).parent / "theme"
+OWN_CHAPTERS = "Your own chapters"
 _CHAPTER_LINK = re.compile(r"\[([^\]]*)\]\((?:chapters/)?(\d\d_\w+)\.ipynb[^)]*\)")
+_RESULT_LINK = re.compile(r"(?<=\]\(\.\./results/)[^)]+(?=\))")
 
 
-def write_pages(folder: Path, study: Study, outcomes: Sequence[Outcome]) -> None:
-    """Write the generated part of a book: ``index.md`` and ``chapters/``."""
-    (folder / "chapters").mkdir(parents=True, exist_ok=True)
-    built = {outcome.chapter.stem: outcome for outcome in outcomes if not outcome.left_out}
-    for stem, outcome in built.items():
-        executed = outcome.notebook()
-        for cell in executed.cells:
-            # A link to a chapter that was left out becomes its text.
-            cell.source = _CHAPTER_LINK.sub(lambda m: m[0] if m[2] in built else m[1], cell.source)
-        nbformat.write(executed, folder / "chapters" / f"{stem}.ipynb")
-    write_front_page(folder, study, outcomes)
+def write_pages(
+    folder: Path, study: Study, outcomes: Sequence[Outcome], results: Path, names: Names
+) -> None:
+    """Write the generated part of a book, with those of the results that its pages link to."""
+    built = [outcome for outcome in outcomes if not outcome.left_out]
+    stems = {outcome.stem for outcome in built}
+    pages = {each.stem: _page(each, stems, names.get(each.stem, {})) for each in built}
+    for subfolder in ("chapters", "results"):
+        (folder / subfolder).mkdir(parents=True, exist_ok=True)
+    for stem, page in pages.items():
+        nbformat.write(page, folder / "chapters" / f"{file_safe(stem)}.ipynb")
+        for output in notebook.outputs(page.cells):
+            for name in _RESULT_LINK.findall(output.get("data", {}).get("text/markdown", "")):
+                if (results / name).is_file() and name == file_safe(name):
+                    shutil.copyfile(results / name, folder / "results" / name)
+    write_front_page(folder, study, outcomes, pages)
+    write_results_page(folder, built, names)
 
 
-def render(study: Study, outcomes: Sequence[Outcome]) -> Path:
+def _page(outcome: Outcome, stems: set[str], names: Mapping[str, str]) -> NotebookNode:
+    """Make a run's notebook fit to be published: with a title, sound links and nobody's rows."""
+    page = copy.deepcopy(outcome.notebook)
+    if not notebook.question(page):
+        page.cells.insert(
+            0, nbformat.v4.new_markdown_cell(f"# {literal(outcome.stem)}", id="title")
+        )
+    for cell in notebook.tagged(page, "people"):
+        if cell.cell_type == "code":
+            cell.outputs = []
+    for cell in page.cells:
+        # A link to a chapter that was left out becomes its text.
+        cell.source = _CHAPTER_LINK.sub(lambda m: m[0] if m[2] in stems else m[1], cell.source)
+    for output in notebook.outputs(page.cells):
+        if text := output.get("data", {}).get("text/markdown"):
+            output.data["text/markdown"] = _RESULT_LINK.sub(lambda m: names.get(m[0], m[0]), text)
+    about = {"number": outcome.chapter.number, "part": outcome.part, "edited": bool(outcome.edited)}
+    page.metadata["clockbook"] = {key: value for key, value in about.items() if value}
+    return page
+
+
+def render(study: Study, outcomes: Sequence[Outcome], results: Path, names: Names) -> Path:
     """Render the book, unless the same pages have been rendered before. Returns its folder."""
-    with tempfile.TemporaryDirectory() as scratch:
-        source = Path(scratch, "book")
-        shutil.copytree(TEMPLATE / "book", source, ignore=shutil.ignore_patterns("chapters"))
-        write_pages(source, study, outcomes)
-        _write_settings(source)
+    with tempfile.TemporaryDirectory(dir=private_folder("scratch")) as scratch:
+        source, generated = Path(scratch, "book"), shutil.ignore_patterns("chapters", "results")
+        shutil.copytree(template.TEMPLATE / "book", source, ignore=generated)
+        write_pages(source, study, outcomes, results, names)
+        _write_settings(source, [outcome for outcome in outcomes if not outcome.left_out])
         pages = {str(path.relative_to(source)): path.read_bytes() for path in _files(source)}
-        key = pages, _files(THEME_FILES), version("jupyter-book")
-        return cached_folder("books", key, lambda folder: _jupyter_book(source, folder)) / "html"
+        shipped = [
+            path.read_bytes() for path in (*_files(THEME_FILES), *_files(template.NOTEBOOKS))
+        ]
+        key = pages, shipped, code_digest(), version("jupyter-book")
+        # A slip in a user's own Markdown should not cost them the book.
+        strict = not any(outcome.edited for outcome in outcomes)
+        return cached_folder("books", key, lambda new: _jupyter_book(source, new, strict)) / "html"
 
 
 def _files(folder: Path) -> list[Path]:
     return sorted(path for path in folder.rglob("*") if path.is_file() and path.suffix != ".pyc")
 
 
-def _write_settings(source: Path) -> None:
-    """Adapt the checkout's settings: here ``book/`` is the root, and chapters may be absent."""
+def _contents(text: str, built: Sequence[Outcome]) -> dict[str, Any]:
+    """Adapt the table of contents: an entry for each page that was built, and for no other."""
+    table = yaml.safe_load(text)
+    last = max(i for i, part in enumerate(table["parts"]) if "chapters/" in str(part["chapters"]))
+    own = [
+        {"file": f"chapters/{each.chapter.stem}", "title": f"{each.chapter.number}. {each.stem}"}
+        for each in built
+        if each.is_users_own
+    ]
+    table["parts"].insert(last + 1, {"caption": OWN_CHAPTERS, "chapters": own})
+    for part in table["parts"]:
+        part["chapters"] = [page for entry in part["chapters"] for page in _entries(entry, built)]
+    table["parts"] = [part for part in table["parts"] if part["chapters"]]
+    return table
+
+
+def _entries(entry: dict[str, str], built: Sequence[Outcome]) -> list[dict[str, str]]:
+    folder, _, stem = entry["file"].partition("/")
+    if folder != "chapters":
+        return [entry]
+    return [
+        {
+            "file": f"chapters/{file_safe(each.stem)}",
+            "title": entry["title"] + (f" ({each.part})" if each.part else ""),
+        }
+        for each in built
+        if each.chapter.stem == stem
+    ]
+
+
+def _write_settings(source: Path, built: Sequence[Outcome]) -> None:
+    """Adapt the checkout's settings: here ``book/`` is the root."""
 
     def text(name: str) -> str:
-        return (TEMPLATE / name).read_text(encoding="utf-8").replace(" book/", " ")
+        return (template.TEMPLATE / name).read_text(encoding="utf-8").replace(" book/", " ")
 
-    contents = yaml.safe_load(text("_toc.yml"))
-    for part in contents["parts"]:
-        part["chapters"] = [c for c in part["chapters"] if any(source.glob(f"{c['file']}.*"))]
-    contents["parts"] = [part for part in contents["parts"] if part["chapters"]]
-    (source / "_toc.yml").write_text(yaml.safe_dump(contents), encoding="utf-8")
+    (source / "_toc.yml").write_text(yaml.safe_dump(_contents(text("_toc.yml"), built)), "utf-8")
     (source / "_config.yml").write_text(text("_config.yml"), encoding="utf-8")
 
 
-def _jupyter_book(source: Path, folder: Path) -> None:
+def _jupyter_book(source: Path, folder: Path, strict: bool) -> None:
     program = [sys.executable, "-c", "from jupyter_book.cli.main import main; main()"]
-    command = [*program, "build", "-W", "--keep-going", "-q", str(source)]
+    command = [*program, "build", *["-W", "--keep-going"] * strict, "-q", str(source)]
     result = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
     if result.returncode:
         log = folder.with_name("failed.log")

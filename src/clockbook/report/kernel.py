@@ -17,6 +17,7 @@ from clockbook.errors import BuildError, InputError, Unsupported
 
 LAUNCHER = "ipykernel_launcher"
 START_SECONDS = 300
+MAX_SOCKET_PATH = 90
 # Chapters already fill the cores, and one thread keeps the last digits the same on any of them.
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
@@ -36,23 +37,34 @@ class _OwnKernel(KernelSpecManager):
 
 
 def execute(
-    notebook: Path, executed: Path, parameters: dict[str, Any], environment: Mapping[str, str]
+    notebook: Path,
+    parameters: dict[str, Any],
+    environment: Mapping[str, str],
+    *,
+    cwd: Path | None = None,
 ) -> None:
-    """Run ``notebook`` into ``executed``, raising again any input error that it raised."""
+    """Run ``notebook`` in place, raising again any input error that it raised."""
     with tempfile.TemporaryDirectory() as scratch:
-        kernels = _OwnKernel()
+        kernels, address = _OwnKernel(), f"{scratch}/k"
         kernels.environment = {**ONE_THREAD, "IPYTHONDIR": scratch, **environment}
 
         class Manager(AsyncKernelManager):
             def __init__(self, **options: Any) -> None:
                 # Sockets on disk cannot collide as ports do when kernels start side by side.
-                sockets = {"transport": "ipc", "ip": f"{scratch}/k"} if os.name == "posix" else {}
+                on_disk = os.name == "posix" and len(os.fsencode(address)) <= MAX_SOCKET_PATH
+                sockets = {"transport": "ipc", "ip": address} if on_disk else {}
                 super().__init__(kernel_spec_manager=kernels, **sockets, **options)
+
+            async def start_kernel(self, **options: Any) -> None:
+                # papermill's own cwd moves the whole process, which runs other chapters too.
+                await super().start_kernel(**options | ({"cwd": str(cwd)} if cwd else {}))
 
         try:
             papermill.execute_notebook(
                 _literal(notebook),
-                _literal(executed),
+                _literal(notebook),
+                kernel_name="python3",
+                language="python",
                 parameters=parameters,
                 kernel_manager_class=Manager,
                 start_timeout=START_SECONDS,
@@ -64,7 +76,9 @@ def execute(
             kind, _, message = "".join(error.traceback).partition(": ")
             if known := {"Unsupported": Unsupported, "InputError": InputError}.get(kind):
                 raise known(message) from None
-            raise BuildError(f"{error.ename}: {' '.join(error.evalue.split())}") from error
+            cell = error.source.strip().splitlines()[0]
+            problem = f"{error.ename}: {' '.join(error.evalue.split())}"
+            raise BuildError(f"{problem}, in the cell that starts {cell!r}") from error
         except RuntimeError as error:
             raise BuildError(f"its kernel stopped, perhaps for lack of memory ({error})") from error
 

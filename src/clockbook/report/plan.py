@@ -1,63 +1,102 @@
-"""Work out which chapters a study gets, checking its settings before any of them runs."""
+"""Work out which runs a study gets, checking its settings before any of them starts."""
 
 import functools
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from pathlib import Path
 
-from clockbook.chapters.contents import CHAPTERS, Chapter, find_chapter
 from clockbook.datasets.studies import open_study, outline
 from clockbook.errors import InputError
+from clockbook.report import notebook
+from clockbook.report.contents import Chapter, find_chapter, shipped_chapters
+from clockbook.report.edits import Edits, read_notebook
+from clockbook.report.parameters import convert
 from clockbook.report.runs import Outcome, Run
 from clockbook.study import Study
 
 NEEDS = {
-    "arrays": "This needs array data: a beta matrix and a sample sheet.",
-    "sequencing": "This needs sequencing data: a sheet of sample, age and file.",
+    "arrays": "It needs array data: a beta matrix and a sample sheet.",
+    "sequencing": "It needs sequencing data: a sheet of sample, age and file.",
 }
-NOT_ASKED = "This was not among the chapters asked for."
+NOT_ASKED = "It was not among the chapters asked for."
 
 
 def checked_outline(address: str) -> Study:
     """Read a study's settings and check its chapters' parameters, without touching its data."""
-    study = outline(address)
+    study, shipped = outline(address), shipped_chapters()
     chapters = {
-        name: find_chapter(name)
-        .parameters(given, source=f"{address}, chapter {name}")
-        .model_dump(mode="json", exclude_unset=True)
+        name: convert(find_chapter(name, shipped), given, source=address)
         for name, given in study.chapters.items()
     }
     return study.model_copy(update={"chapters": chapters})
 
 
 def plan(
-    address: str, study: Study, *, only: Collection[str] = (), present: Collection[str] = ()
+    address: str,
+    study: Study,
+    *,
+    edits: Edits | None = None,
+    only: Collection[str] = (),
+    present: Collection[str] = (),
 ) -> tuple[list[Run], list[Outcome]]:
-    """List the chapters to run, and those left out beforehand.
+    """List the runs to finish, and the chapters that are left out beforehand.
 
     Parameters
     ----------
     only
         Run only these chapters.
     present
-        The chapters of the report being replaced. Those outside ``only`` stay in it for as long
-        as they are up to date.
+        The chapters of the report being replaced. They stay in it, whatever `only` says.
     """
-    asked = [find_chapter(name) for name in only] or CHAPTERS
+    edits = edits or Edits({}, [], [])
+    chapters = shipped_chapters()
+    added = list(_own_chapters(edits.added, after=chapters[-1].number))
+    asked = [find_chapter(name, chapters + added) for name in only] or chapters + added
     opened = functools.cache(lambda part: open_study(address, part=part))
 
-    def run(chapter: Chapter) -> Run:
-        parameters = chapter.parameters(study.chapters.get(chapter.name, {}), source=address)
-        return Run(chapter, opened(chapter.part), address, parameters.model_dump(mode="json"))
-
     runs, left_out = [], []
-    for chapter in CHAPTERS:
-        if chapter.part is None and not study.is_about_papers:
+    for chapter in chapters:
+        if chapter.needs == "papers" and not study.is_about_papers:
             continue
         if chapter.part and not study.has(chapter.part):
-            left_out.append(Outcome(chapter, NEEDS[chapter.part]))
-        elif chapter in asked or (chapter.stem in present and run(chapter).is_finished):
-            runs.append(run(chapter))
+            left_out.append(Outcome(chapter, left_out=NEEDS[chapter.part]))
+        elif chapter in asked or chapter.name in present:
+            runs += _runs(chapter, opened(chapter.part), address, study, edits)
         else:
-            left_out.append(Outcome(chapter, NOT_ASKED))
+            left_out.append(Outcome(chapter, left_out=NOT_ASKED))
+    runs += [
+        Run(chapter, opened(None), address, read_notebook(chapter.path), edited=chapter.path)
+        for chapter in added
+        if chapter in asked or chapter.name in present
+    ]
     if not runs:
         raise InputError(f"{address} has no data for the chapters asked for.")
     return runs, left_out
+
+
+def _own_chapters(paths: list[Path], *, after: int) -> Iterator[Chapter]:
+    """Number the user's notebooks from the last chapter on, in the order of their names."""
+    for number, path in enumerate(paths, start=after + 1):
+        yield Chapter(number, path.stem, None, path)
+
+
+def _runs(chapter: Chapter, data: Study, address: str, study: Study, edits: Edits) -> Iterator[Run]:
+    """Plan a run for each panel or cohort that the chapter takes, or else one."""
+    shipped = read_notebook(chapter.path)
+    names = notebook.parameters(shipped)
+    parts = []
+    if "panel" in names:
+        parts = list(dict.fromkeys(source.panel for source in data.arrays))
+    elif "cohort" in names:
+        from clockbook.reads.cohort import cohort_names
+
+        parts = cohort_names(data)
+    for part in parts or [""]:
+        label = part if len(parts) > 1 else ""
+        # An edit outlasts a change of name, where there is only one panel or cohort.
+        if path := edits.changed.get((chapter.name, label)):
+            yield Run(chapter, data, address, read_notebook(path), label, edited=path)
+        else:
+            values = study.chapters.get(chapter.name, {}) | dict.fromkeys(
+                ("panel", "cohort"), label
+            )
+            yield Run(chapter, data, address, notebook.with_parameters(shipped, values), label)

@@ -37,7 +37,11 @@ class Progress:
             self._running.remove(name)
             self._refresh()
         remark = step.remark or f"{time.monotonic() - start:.0f} s"
-        self._console.print(f"{name:<26} {remark}", markup=False)
+        self._console.print(f"{name:<42} {remark}", markup=False)
+
+    def note(self, text: str) -> None:
+        """Show a heading and, indented, the lines that follow it."""
+        self._console.print(text.replace("\n", "\n  "), markup=False, emoji=False)
 
     def _refresh(self) -> None:
         if self._running and self._console.is_terminal:

@@ -9,48 +9,85 @@ from importlib.metadata import version
 from pathlib import Path
 
 import nbformat
-import pandas as pd
 
 from clockbook.cache import NUMERICAL_LIBRARIES, file_digest
-from clockbook.report.notebook import with_parameters
-from clockbook.report.runs import Outcome, Run
-from clockbook.study import Study
+from clockbook.report import notebook
+from clockbook.report.runs import Outcome
+from clockbook.study import Study, file_safe
 
 RECORDED_LIBRARIES = (
-    *("clockbook", "jupyter-book", "papermill", "matplotlib", "numba"),
+    *("clockbook", "jupyter-book", "papermill", "matplotlib", "numba", "oxbow"),
     *NUMERICAL_LIBRARIES,
 )
 
+Names = dict[str, dict[str, str]]
+"""By page, the name among the results of each file that its run wrote."""
 
-def write_notebooks(folder: Path, outcomes: Sequence[Outcome], study: Study, address: str) -> None:
-    """Write the executed chapters, set to run on the study at ``address`` when opened."""
+
+def gather_results(folder: Path, outcomes: Sequence[Outcome]) -> Names:
+    """Gather every run's files in a new folder.
+
+    The chapters' tables of one name are stacked. Any other file whose name is taken, such as one
+    from a user's copy of a chapter, gets its page's name in front.
+    """
     folder.mkdir()
-    for outcome in outcomes:
-        values = {"study": address, **study.chapters.get(outcome.chapter.name, {})}
-        path = folder / f"{outcome.chapter.stem}.ipynb"
-        nbformat.write(with_parameters(outcome.notebook(), values), path)
-
-
-def write_results(folder: Path, outcomes: Sequence[Outcome]) -> None:
-    """Gather every chapter's files. Tables that share a name become one."""
-    folder.mkdir()
-    by_name = defaultdict(list)
-    for outcome in outcomes:
-        for path in sorted(outcome.folder.glob("results/*")):
-            by_name[path.name].append(path)
-    for name, paths in by_name.items():
+    sources: dict[str, list[Path]] = defaultdict(list)
+    names: Names = defaultdict(dict)
+    for outcome in sorted(outcomes, key=lambda outcome: outcome.is_users_own):
+        for path in sorted(filter(Path.is_file, outcome.folder.glob("results/*"))):
+            is_free = path.name not in sources or (
+                path.suffix == ".csv" and not outcome.is_users_own
+            )
+            name = path.name if is_free else file_safe(f"{outcome.stem}_{path.name}")
+            sources[name].append(path)
+            names[outcome.stem][path.name] = name
+    for name, paths in sources.items():
         if len(paths) == 1:
             shutil.copyfile(paths[0], folder / name)
         else:
+            import pandas as pd
+
             tables = [pd.read_csv(path, dtype=str, keep_default_na=False) for path in paths]
             pd.concat(tables).to_csv(folder / name, index=False)
+    return names
 
 
-def write_record(
-    path: Path, study: Study, address: str, runs: Sequence[Run], outcomes: Sequence[Outcome]
-) -> None:
+def write_notebooks(folder: Path, outcomes: Sequence[Outcome], address: str) -> None:
+    """Write the executed chapters, set to run on the study at ``address`` when opened.
+
+    Each records what it said, so that a later build can tell whether it was edited.
+    """
+    folder.mkdir()
+    for outcome in outcomes:
+        if not outcome.edited:
+            own = notebook.with_parameters(
+                outcome.notebook, {"study": address, "results": "../results"}
+            )
+            own.metadata["clockbook"] = {
+                "chapter": outcome.chapter.name,
+                "run": outcome.part,
+                "file": f"{outcome.stem}.ipynb",
+                "written": notebook.source_digest(own),
+            }
+            nbformat.write(own, folder / f"{outcome.stem}.ipynb")
+
+
+def write_record(path: Path, study: Study, address: str, outcomes: Sequence[Outcome]) -> None:
     """Write ``run.json``: what is needed to tell whether two reports came from the same things."""
-    inputs = {file for run in runs for file in run.study.files()}
+    runs = [each.run for each in outcomes if each.run]
+    chapters: dict[str, dict[str, object]] = {}
+    parameters = {}
+    for outcome in sorted(outcomes, key=lambda outcome: bool(outcome.left_out)):
+        name = outcome.chapter.name
+        name = f"{name} ({outcome.part})" if name in chapters else name
+        if outcome.left_out:
+            chapters[name] = {"left_out": outcome.left_out}
+            continue
+        edited = {"edited": True} if outcome.edited else {}
+        chapters[name] = {"executed": outcome.executed, "printed": outcome.printed, **edited}
+        values = notebook.parameters(outcome.notebook).items()
+        parameters[name] = {k: v for k, v in values if k not in ("study", "out", "results")}
+    inputs = sorted({file for run in runs for file in run.study.files()})
     record = {
         "study": address,
         "title": study.title,
@@ -59,19 +96,18 @@ def write_record(
             "python": platform.python_version(),
             **{name: version(name) for name in RECORDED_LIBRARIES},
         },
-        "parameters": {run.chapter.name: run.parameters for run in runs},
-        "inputs": {str(file): f"sha256:{file_digest(file)}" for file in sorted(inputs)},
-        "chapters": {
-            outcome.chapter.name: {"left_out": outcome.left_out}
-            if outcome.left_out
-            else {"executed": outcome.executed, "printed": outcome.printed}
-            for outcome in outcomes
-        },
+        "parameters": parameters,
+        "inputs": {str(file): f"sha256:{file_digest(file)}" for file in inputs},
+        "chapters": chapters,
     }
-    path.write_text(json.dumps(record, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+    text = json.dumps(record, indent=2, ensure_ascii=False, default=str)
+    path.write_text(text + "\n", encoding="utf-8")
 
 
 def chapters_in(out: Path) -> set[str]:
     """Name the chapters of the report that is now in ``out``, if there is one."""
-    pages = (out / "html" / "chapters").glob("*.html")
-    return {page.stem for page in pages}
+    try:
+        chapters = json.loads((out / "run.json").read_bytes())["chapters"]
+        return {name for name, run in chapters.items() if "left_out" not in run}
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        return set()

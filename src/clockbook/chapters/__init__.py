@@ -1,1 +1,0 @@
-"""What each notebook asks of a study, and the sentences that report the answer."""
