@@ -2,9 +2,11 @@
 
 import html
 import json
+import shutil
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import nbformat
 import numpy as np
@@ -27,7 +29,7 @@ def cohort(tmp_path_factory):
     """Forty people on Hannum's CpGs. Patients look exactly five years older than controls."""
     folder, clock = tmp_path_factory.mktemp("my {cohort} $HOME"), published_clock("hannum")
     rng = np.random.default_rng(0)
-    ids, case = [f"{number:03}" for number in range(40)], np.arange(40) % 2
+    ids, case = [f"person{number:03}" for number in range(40)], np.arange(40) % 2
     betas = (clock.means.to_numpy() + rng.normal(0, 0.03, (40, 71))).clip(0, 1).round(4)
     age = betas @ clock.weights.to_numpy() - 5 * case - np.repeat(rng.normal(0, 2, 20), 2)
     pd.DataFrame(betas.T, clock.cpgs, ids).to_csv(folder / "betas.csv")
@@ -64,7 +66,7 @@ def test_the_planted_shift_is_reported(report):
 def test_each_samples_score_is_saved(report):
     scores = pd.read_csv(report / "results/sample_scores.csv", dtype={"sample": str})
     gap = (scores["hannum"] - scores["age"]).groupby(scores["case"]).mean()
-    assert scores["sample"].iloc[0] == "000"
+    assert scores["sample"].iloc[0] == "person000"
     assert gap[True] - gap[False] == pytest.approx(5, abs=1e-3)
 
 
@@ -79,7 +81,7 @@ def test_only_the_chapter_whose_parameter_changed_ran_again(report):
 def test_the_front_page_says_what_absent_chapters_need(report):
     page = (report / "html/index.html").read_text()
     reason = json.loads((report / "run.json").read_text())["chapters"]["mfss"]["left_out"]
-    assert html.escape(reason) in page
+    assert reason in html.unescape(page)
     assert "needs sequencing data" in page
 
 
@@ -90,14 +92,21 @@ def test_users_text_is_shown_as_typed(report):
     assert not any("<script>alert" in page or "<b>RA" in page for page in pages.values())
 
 
-def test_a_reports_notebook_repeats_its_run_under_plain_papermill(report, tmp_path):
+def test_no_sample_is_named_in_the_book(report):
+    for path in filter(Path.is_file, (report / "html").rglob("*")):
+        assert b"person0" not in path.read_bytes(), path
+
+
+def test_a_reports_notebook_repeats_its_run_after_moving_with_its_data(report, tmp_path):
     def text(path):
         outputs = [o for cell in nbformat.read(path, 4).cells for o in cell.get("outputs", [])]
-        return [output.data["text/plain"] for output in outputs]
+        return [output.data.get("text/markdown") or output.data["text/plain"] for output in outputs]
 
-    stored = tmp_path / "stored.ipynb"
-    stored.write_bytes((report / "notebooks/01_cohorts.ipynb").read_bytes())
-    papermill.execute_notebook(stored, tmp_path / "again.ipynb", cwd=tmp_path, progress_bar=False)
+    moved = shutil.copytree(report.parent, tmp_path / "moved") / report.name / "notebooks"
+    assert str(report.parent) not in (moved.parent / "study.yml").read_text()
+    stored = moved / "01_cohorts.ipynb"
+    assert str(report.parent) not in stored.read_text()
+    papermill.execute_notebook(stored, tmp_path / "again.ipynb", cwd=moved, progress_bar=False)
     assert text(tmp_path / "again.ipynb") == text(stored)
 
 
@@ -107,9 +116,9 @@ def test_a_reports_notebook_repeats_its_run_under_plain_papermill(report, tmp_pa
         ("study.yml", "n_draws", "n_draw", "Did you mean 'n_draws'"),
         ("study.yml", "cohorts:", "cohort:", "Did you mean 'cohorts'"),
         ("study.yml", "betas.csv", "gone.csv", "gone.csv"),
-        ("samples.csv", "\n001,", "\n000,", "samples.csv"),
-        ("samples.csv", "\n0", "\nother", "samples.csv"),
-        ("samples.csv", "\n001,", "\n001,old", "samples.csv"),
+        ("samples.csv", "person001,", "person000,", "samples.csv"),
+        ("samples.csv", "\nperson", "\nother", "samples.csv"),
+        ("samples.csv", "person001,", "person001,old", "samples.csv"),
         ("betas.csv", ",0.5", ",7.5", "betas.csv"),
     ],
 )

@@ -152,5 +152,6 @@ def _read_clock(file: ClockFile, path: str | Path, settings: dict[str, Any]) -> 
         if not trees.is_sound(n_loci):
             raise ValueError("its nodes do not form trees")
         settings |= {"weights": pd.Series(np.nan, loci.index), "model": trees}
+    settings["unit"] = file.header["unit"]
     measuring = {key: int(entry(key)) for key in MEASURING}
     return Clock(means=loci.pop("mean"), loci=loci, measuring=measuring, **settings)

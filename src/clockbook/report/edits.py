@@ -8,6 +8,7 @@ import nbformat
 from nbformat import NotebookNode
 
 from clockbook.errors import InputError
+from clockbook.report.contents import shipped_chapters
 from clockbook.report.notebook import source_digest
 from clockbook.staging import written
 
@@ -37,6 +38,7 @@ class Edits:
 def find_edits(out: Path) -> Edits:
     """Sort the notebooks of the report in ``out``, if there is one."""
     edits, digests = Edits({}, [], []), written(out)
+    shipped = {chapter.stem: chapter.name for chapter in shipped_chapters()}
     for path in sorted(out.glob("notebooks/*.ipynb")):
         if _SET_ASIDE.search(path.stem):
             continue
@@ -47,6 +49,8 @@ def find_edits(out: Path) -> Edits:
             # Release 0.1.0 wrote it, and its modules are gone. If changed, it will be kept aside.
             if source_digest(notebook) == digests.get(f"notebooks/{path.name}"):
                 edits.untouched.append(path)
+        elif origin.get("file") != path.name and path.stem in shipped:
+            edits.changed[shipped[path.stem], ""] = path
         elif origin.get("file") != path.name:
             if sources.strip():
                 edits.added.append(path)

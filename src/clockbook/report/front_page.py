@@ -60,9 +60,8 @@ def write_front_page(
             *_takeaway(page, study),
             *_front(folder, lead, page),
         ]
-        blocks.append(
-            f"[Chapter {lead.chapter.number}](chapters/{file_safe(lead.stem)}.ipynb) has the details."
-        )
+        page_file = f"chapters/{file_safe(lead.stem)}.ipynb"
+        blocks.append(f"[Chapter {lead.chapter.number}]({page_file}) has the details.")
     if others := [outcome for outcome in built if outcome is not lead]:
         blocks += [
             "## Chapter by chapter",
@@ -112,7 +111,8 @@ def _front(folder: Path, outcome: Outcome, page: NotebookNode) -> Iterator[str]:
     for place, output in enumerate(notebook.outputs(notebook.tagged(page, "front"))):
         data = output.get("data", {})
         if "image/png" in data:
-            name = f"chapters/front{f'_{place}' if (folder / 'chapters/front.png').exists() else ''}.png"
+            is_first = not (folder / "chapters/front.png").exists()
+            name = "chapters/front.png" if is_first else f"chapters/front_{place}.png"
             (folder / name).write_bytes(base64.b64decode(data["image/png"]))
             yield f"![{literal(output.metadata.get('clockbook', {}).get('alt', ''))}]({name})"
         elif text := data.get("text/markdown"):

@@ -55,7 +55,7 @@ def execute(
                 sockets = {"transport": "ipc", "ip": address} if on_disk else {}
                 super().__init__(kernel_spec_manager=kernels, **sockets, **options)
 
-            async def start_kernel(self, **options: Any) -> None:
+            async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
                 # papermill's own cwd moves the whole process, which runs other chapters too.
                 await super().start_kernel(**options | ({"cwd": str(cwd)} if cwd else {}))
 

@@ -53,7 +53,8 @@ def plan(
     asked = [find_chapter(name, chapters + added) for name in only] or chapters + added
     opened = functools.cache(lambda part: open_study(address, part=part))
 
-    runs, left_out = [], []
+    runs: list[Run] = []
+    left_out = []
     for chapter in chapters:
         if chapter.needs == "papers" and not study.is_about_papers:
             continue
@@ -92,8 +93,9 @@ def _runs(chapter: Chapter, data: Study, address: str, study: Study, edits: Edit
         parts = cohort_names(data)
     for part in parts or [""]:
         label = part if len(parts) > 1 else ""
-        # An edit outlasts a change of name, where there is only one panel or cohort.
-        if path := edits.changed.get((chapter.name, label)):
+        # A notebook that names no panel or cohort is about the first.
+        unnamed = edits.changed.get((chapter.name, "")) if part in parts[:1] else None
+        if path := edits.changed.get((chapter.name, label), unnamed):
             yield Run(chapter, data, address, read_notebook(path), label, edited=path)
         else:
             values = study.chapters.get(chapter.name, {}) | dict.fromkeys(

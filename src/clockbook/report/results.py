@@ -16,7 +16,7 @@ from clockbook.report.runs import Outcome
 from clockbook.study import Study, file_safe
 
 RECORDED_LIBRARIES = (
-    *("clockbook", "jupyter-book", "papermill", "matplotlib", "numba", "oxbow"),
+    *("clockbook", "jupyter-book", "papermill", "matplotlib", "numba"),
     *NUMERICAL_LIBRARIES,
 )
 
