@@ -14,6 +14,9 @@ import pandas as pd
 import pytest
 
 from clockbook.cli import main
+from clockbook.report.contents import shipped_chapters
+from clockbook.report.kernel import ONE_THREAD
+from clockbook.report.notebook import with_parameters
 from clockbook.report.template import TEMPLATE
 
 EXAMPLE = re.compile(r"^```(bash|python)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
@@ -49,16 +52,34 @@ class Addresses(HTMLParser):
 
 def test_every_chapter_runs_without_a_warning(report):
     chapters = json.loads((report / "run.json").read_text())["chapters"]
-    assert len(chapters) == 14
+    assert set(chapters) == {each.name for each in shipped_chapters() if each.needs != "papers"}
     assert {name: run for name, run in chapters.items() if run.get("printed") != []} == {}
 
 
-def test_every_answer_is_labelled_as_simulated_and_no_sentence_holds_a_nan(report):
-    for path in (report / "notebooks").iterdir():
-        cells = nbformat.read(path, 4).cells
-        texts = [output.data["text/plain"] for cell in cells for output in cell.get("outputs", [])]
-        assert texts[0].startswith("Simulated data."), path.name
-        assert not re.search(r"\b(nan|NaN|None|inf)\b|np\.\w+\(", " ".join(texts)), path.name
+def test_every_page_is_labelled_as_simulated_and_names_no_sample(report, template):
+    ids = [pd.read_csv(template / name)["sample"] for name in ("samples.csv", "reads/blood.csv")]
+    names = re.compile("|".join(map(re.escape, pd.concat(ids))).encode())
+    for path in report.glob("html/chapters/*.html"):
+        assert "Simulated data." in path.read_text(encoding="utf-8"), path.name
+    for path in report.glob("html/**/*.*"):
+        assert "guide" in path.parts or not names.search(path.read_bytes()), path
+
+
+def test_nbval_gets_the_same_text_from_the_reports_notebooks(report, tmp_path):
+    copies = report / "checked"
+    copies.mkdir()
+    for path in report.glob("notebooks/*"):
+        stored = with_parameters(nbformat.read(path, 4), {"out": str(tmp_path / path.stem)})
+        nbformat.write(stored, copies / path.name)
+    options = ["--nbval", "--nbval-current-env", "-q", "-n", "2", "--dist", "loadfile"]
+    result = subprocess.run(
+        [sys.executable, "-m", "pytest", *options],
+        cwd=copies,
+        env=os.environ | ONE_THREAD | {"IPYTHONDIR": str(tmp_path)},
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 0, result.stdout
 
 
 @pytest.mark.parametrize(
