@@ -11,18 +11,17 @@ import numpy as np
 from sklearn.linear_model import LinearRegression
 from threadpoolctl import threadpool_limits
 
+import clockbook as cb
 from benchmarks.measure import Ratio, timed
-from clockbook.arrays.cohort import load_cohort
-from clockbook.arrays.mfss import MFSS
-from clockbook.arrays.recipes import BASIC, RECTIFIED, cohort_shifts, prepare
 from clockbook.datasets.papers import AGE_PANEL
-from clockbook.datasets.studies import open_study
+from clockbook.models import MFSS
 
 Data = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 # A step that adds no weight repeats the last error, but a refit repeats it only up to rounding.
 ROUNDING = 1e-10
 N_SAMPLED_STEPS = 4
+BASIC_PATIENCE, RECTIFIED_PATIENCE = 150, 800
 
 
 def refit_loop(
@@ -48,23 +47,23 @@ def refit_loop(
 
 def age_panel(*, rectified: bool = True) -> Data:
     """Give the age panel's training and validation arrays, rectified for arthritis or raw."""
-    panel = load_cohort(open_study("papers", part="arrays")).panels()[AGE_PANEL]
-    trainer = prepare(panel)
-    shifts = cohort_shifts(panel.with_role("shifts"), trainer.cpgs, "paper").to_numpy()
+    panel = cb.load_cohort("papers").in_panel(AGE_PANEL)
+    means, teachers = cb.arrays.rank_cpgs(panel)["mean"], panel.with_role("shifts")
+    shifts = cb.signal_shifts(
+        teachers.betas(means.index), teachers.age, teachers.samples["case"], method="paper"
+    )
 
     def arrays(role: str) -> tuple[np.ndarray, np.ndarray]:
         people = panel.with_role(role)
-        betas = trainer.matrix(people)
-        return np.where(rectified & (shifts < 0), 1 - betas, betas), people.samples[
-            "age"
-        ].to_numpy()
+        betas = people.betas(means.index).astype(float).fillna(means).to_numpy()
+        return np.where(rectified & (shifts < 0), 1 - betas, betas), people.age.to_numpy()
 
     return *arrays("train"), *arrays("validation")
 
 
 def run(scale: float, workdir: Path) -> list[Ratio]:
     """Time both on the age panel, which has one size, then on a simulated one."""
-    signed, free = RECTIFIED.patience, BASIC.patience
+    signed, free = RECTIFIED_PATIENCE, BASIC_PATIENCE
     large = _simulate(max(round(2_000 * scale), 50), max(round(10_000 * scale), 50))
     with threadpool_limits(1):
         return [

@@ -1,4 +1,5 @@
 import os
+import shutil
 import tarfile
 from pathlib import Path
 
@@ -31,6 +32,9 @@ def downloads(shared):
     folder = Path(os.environ["CLOCKBOOK_DATA"])
     with tarfile.open(shared / "downloads.tar.gz") as archive:
         archive.extractall(folder, filter="data")
+    for file in (shared / "more").glob("*/*"):
+        (folder / file.parent.name).mkdir(exist_ok=True)
+        shutil.copyfile(file, folder / file.parent.name / file.name)
     return folder
 
 

@@ -9,16 +9,17 @@ from concurrent.futures import ThreadPoolExecutor
 import pandas as pd
 import pytest
 from distributed import Client
+from sklearn.pipeline import make_pipeline
 
 from clockbook import parallel
 from clockbook.arrays.cohort import load_cohort
-from clockbook.arrays.methods import Rectification
-from clockbook.arrays.recipes import RECTIFIED
 from clockbook.datasets.read_simulator import simulate_reads
 from clockbook.datasets.studies import open_study
 from clockbook.errors import InputError
+from clockbook.models import MFSS, Rectifier
+from clockbook.models.training import Estimators
 from clockbook.reads.cohort import load_read_cohort
-from clockbook.stats.held_out import evaluate
+from clockbook.stats.held_out import evaluate_method
 from clockbook.study import SequencingSource
 
 
@@ -61,8 +62,8 @@ def test_permutations_equal_the_local_ones_though_a_worker_is_killed(cluster, mo
     panel = load_cohort(open_study("demo", part="arrays"))
 
     def effects():
-        method = Rectification(panel, (RECTIFIED,), "adjusted", 80)
-        return evaluate(method, panel.samples, n_repeats=1, n_shuffles=9).effects
+        method = Estimators({"mine": make_pipeline(Rectifier(), MFSS(800, True))}, panel, 80)
+        return evaluate_method(method, panel.samples, n_repeats=1, n_shuffles=9).effects
 
     local = effects()
     monkeypatch.setenv(parallel.SCHEDULER_VARIABLE, client.scheduler.address)

@@ -1,5 +1,6 @@
 from . import arrays as arrays
 from . import genes as genes
+from . import models as models
 from . import plots as plots
 from . import reads as reads
 from . import report as report
@@ -7,10 +8,7 @@ from . import stats as stats
 from .arrays.blood_cells import cell_fractions as cell_fractions
 from .arrays.cancellation import clock_coherence as clock_coherence
 from .arrays.cpg_measures import cpg_statistics as cpg_statistics
-from .arrays.mfss import MFSS as MFSS
-from .arrays.rectify import Rectifier as Rectifier
 from .arrays.shifts import signal_shifts as signal_shifts
-from .arrays.targeted import TargetedClock as TargetedClock
 from .clocks.clock import Clock as Clock
 from .clocks.clock import LinearClock as LinearClock
 from .clocks.files import load_clock as load_clock
@@ -23,6 +21,11 @@ from .datasets.studies import load_reads as load_reads
 from .datasets.studies import open_study as open_study
 from .errors import InputError as InputError
 from .errors import Unsupported as Unsupported
+from .models.evaluation import evaluate as evaluate
+from .models.evaluation import leave_one_disease_out as leave_one_disease_out
+from .models.mfss import MFSS as MFSS
+from .models.rectify import Rectifier as Rectifier
+from .models.targeted import TargetedClock as TargetedClock
 from .predicting import predict as predict
 from .predicting import predict_reads as predict_reads
 from .readers.betas import read_betas as read_betas
@@ -32,6 +35,4 @@ from .reads.heterogeneity import heterogeneity as heterogeneity
 from .report.build import build as build
 from .stats.effect_sizes import contrast as contrast
 from .stats.group_effects import adjusted_effect as adjusted_effect
-from .stats.held_out import evaluate as evaluate
 from .stats.held_out import evaluate_scores as evaluate_scores
-from .stats.transfer import leave_one_disease_out as leave_one_disease_out

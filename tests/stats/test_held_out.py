@@ -4,11 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from clockbook import evaluate, leave_one_disease_out
 from clockbook.errors import InputError, Unsupported
-from clockbook.stats.cross_fit import plan_folds, shuffle_labels
+from clockbook.stats.cross_fit import shuffle_labels, splits
 from clockbook.stats.group_effects import adjusted_effect
-from clockbook.stats.held_out import evaluate, evaluate_scores, summarise, with_defaults
-from clockbook.stats.transfer import leave_one_disease_out
+from clockbook.stats.held_out import evaluate_scores, summarise, with_defaults
+from clockbook.stats.splitting import folds
 
 
 @dataclass
@@ -45,14 +46,15 @@ def test_noise_looks_like_signal_in_sample_and_the_null_says_so():
     own, held_out = effects.loc["in_sample"], effects.loc["within_batch"]
     assert own["d"] > 0.8
     assert own["null_low"] < own["d"] < own["null_high"]
-    assert held_out["d_low"] < 0 < held_out["d_high"]
+    assert held_out["d_low"] < 0
+    assert held_out["null_p"] > 0.05
 
 
 def test_the_in_sample_figure_has_a_held_out_twin_on_the_same_people():
     X, samples = study()
     samples["shifts"] = samples.index < 80
     found = evaluate(MeanGap(X, samples["age"]), samples, n_repeats=1, n_shuffles=0)
-    expected = adjusted_effect(found.residuals[0]["gap"][:80], samples, adjust=[])
+    expected = adjusted_effect(found.residuals[0]["gap"][:80], samples[["case"]], adjust=[])
     assert found.effects.loc[("gap", "shifts_held_out"), "d"] == pytest.approx(expected.d)
 
 
@@ -95,33 +97,35 @@ def test_no_training_sample_shares_a_batch_or_donor_with_a_scored_one_whatever_i
     X, samples = study()
     samples["donor"] = np.random.default_rng(0).integers(0, 400, len(samples))
     samples.loc[::5, ["shifts", "test"]] = False
-    folds, apart = plan_folds(samples)
-    assert apart == ("batch", "donor")
-    assert sorted(np.concatenate([f.scored for f in folds])) == list(X.index[samples["test"]])
-    for fold in folds:
-        for tie in apart:
-            assert not set(samples.loc[fold.training, tie]) & set(samples.loc[fold.scored, tie])
+    dealt = folds(samples, nested=False)
+    assert dealt.apart == ("batch", "donor")
+    assert sorted(np.concatenate([scored for _, scored in splits(dealt)])) == list(
+        X.index[samples["test"]]
+    )
+    for training, scored in splits(dealt):
+        for tie in dealt.apart:
+            assert not set(samples.loc[training, tie]) & set(samples.loc[scored, tie])
 
 
 def test_a_control_sample_on_every_slide_does_not_stop_slides_being_held_out():
     _, samples = study()
     samples["donor"] = np.where(samples.index % 8 == 0, -1, samples.index)
-    folds, apart = plan_folds(samples)
-    assert (len(folds), apart) == (5, ("batch", "donor"))
-    assert not any((samples.loc[fold.training, "donor"] == -1).any() for fold in folds)
+    dealt = folds(samples, nested=False)
+    assert (len(dealt), dealt.apart) == (5, ("batch", "donor"))
+    assert not any((samples.loc[training, "donor"] == -1).any() for training, _ in splits(dealt))
 
 
 def test_when_every_donor_is_in_both_batches_only_donors_are_held_out():
     _, samples = study()
     samples = samples.assign(batch=samples.index % 2, donor=samples.index // 2)
-    assert plan_folds(samples)[1] == ("donor",)
+    assert folds(samples, nested=False).apart == ("donor",)
 
 
 def test_shuffles_keep_each_batchs_patients_in_number_and_each_donor_in_one_group():
     _, samples = study()
     samples["donor"] = samples.index // 2
     samples["case"] = samples.groupby("donor")["case"].transform("first")
-    shuffles = shuffle_labels(samples, plan_folds(samples)[0], n_shuffles=5, seed=0)
+    shuffles = shuffle_labels(samples, folds(samples), n_shuffles=5, seed=0)
     for case in shuffles:
         assert not case.equals(samples["case"])
         assert (case.astype(int) - samples["case"]).groupby(samples["batch"]).sum().eq(0).all()
@@ -172,3 +176,42 @@ def test_designs_that_cannot_be_tested_are_refused_with_the_reason():
         evaluate(method, samples.assign(cohort=samples["case"]))
     with pytest.raises(InputError, match="True for patients"):
         evaluate(method, samples.assign(case="control"))
+
+
+def test_groups_nested_in_batches_are_compared_and_shuffled_as_whole_batches():
+    X, samples = study(n=160)
+    samples["case"] = samples["batch"].astype(int) % 2 == 1
+    X[samples["case"]] += 0.4
+    found = evaluate(MeanGap(X, samples["age"]), samples, n_repeats=1, n_shuffles=9)
+    row = found.table.loc["gap"]
+    assert (found.batches, found.step) == ("nested", "age_adjusted")
+    assert row["d"] == pytest.approx(adjusted_effect(found.residuals[0]["gap"], samples).d)
+    assert row["d_low"] > 0.5 > row["d_null_mean"]
+    assert np.isnan(row["within_batch_d"])
+
+
+def test_a_group_that_is_one_batch_gets_no_verdict():
+    X, samples = study()
+    found = evaluate_scores(X[[0]], samples.assign(batch=samples["case"]))
+    assert (found.batches, found.step) == ("confounded", "")
+    assert found.table[["d", "d_low"]].isna().all(axis=None)
+
+
+def test_free_shuffles_lose_what_batch_says_about_status_and_the_others_keep_it():
+    X, samples = study(n=240, n_cpgs=5)
+    run = samples["batch"].astype(int) % 2
+    samples["case"] = np.random.default_rng(1).random(240) < 0.15 + 0.7 * run
+    method = MeanGap(X.add(run, axis="index"), samples["age"])
+    row = evaluate(method, samples, n_repeats=1, n_shuffles=9).table.loc["gap"]
+    assert row["in_sample_d_free_null_high"] < 0.7 < row["in_sample_d_null_low"]
+
+
+def test_scores_are_matched_by_id_and_a_gap_costs_only_its_own_clock_that_sample():
+    X, samples = study()
+    scores = X[[0, 1]].copy()
+    scores.loc[:9, 1] = np.nan
+    table = evaluate_scores(scores[::-1], samples).table
+    for clock in scores:
+        assert table.loc[clock, "d"] == pytest.approx(adjusted_effect(scores[clock], samples).d)
+    with pytest.raises(InputError, match="no row in `samples` for 1 of"):
+        evaluate_scores(scores, samples[1:])

@@ -104,7 +104,7 @@ def _write_arrays(folder: Path) -> None:
         write_cohort(betas, samples, folder / f"{stem}.parquet", folder / f"{stem}.csv")
 
     betas, composite = read_composite()
-    composite = composite.join(_arthritis_slides_and_cells())
+    composite = composite.join(pd.concat([_arthritis_sheet(), _depression_sheet()]))
     for series, samples in composite.groupby("cohort"):
         write(str(series), betas.loc[samples.index], samples)
 
@@ -118,7 +118,16 @@ def _write_arrays(folder: Path) -> None:
     write("clock_GSE40279", panel.filter(regex=r"^c[gh][\d.]"), samples)
 
 
-def _arthritis_slides_and_cells() -> pd.DataFrame:
+def _depression_sheet() -> pd.DataFrame:
+    """Read the cohort's slides and cell fractions, under the names of the arthritis cohort's."""
+    sheet = pd.read_csv(fetch(f"composite/{DEPRESSION}_samples.csv"), index_col=0, dtype=str)
+    cells = sheet.filter(like="cellcount-").astype(float)
+    cells.columns = cells.columns.str.replace(r".*-", "cell_", regex=True).str.removesuffix("cell")
+    return cells.assign(batch=sheet["Slide"])
+
+
+def _arthritis_sheet() -> pd.DataFrame:
+    """Read the cohort's slides and cell fractions."""
     cells = pd.read_csv(fetch("age_panel/GSE42861_cells.csv"), index_col="SampleID")
     ids = cells.index.to_series().str.split("_", expand=True)
     return cells.rename(columns=str.lower).add_prefix("cell_").assign(batch=ids[1]).set_axis(ids[0])

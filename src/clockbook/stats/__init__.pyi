@@ -15,9 +15,7 @@ from .group_effects import adjusted_effect as adjusted_effect
 from .group_effects import comparisons as comparisons
 from .group_effects import effects as effects
 from .held_out import Evaluation as Evaluation
-from .held_out import evaluate as evaluate
 from .held_out import evaluate_scores as evaluate_scores
 from .splitting import Folds as Folds
 from .splitting import explained_by_batch as explained_by_batch
 from .splitting import folds as folds
-from .transfer import leave_one_disease_out as leave_one_disease_out

@@ -1,7 +1,6 @@
 """Score people with models that saw neither them, nor their batch, nor their donor."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
 
@@ -9,10 +8,13 @@ import numpy as np
 import pandas as pd
 
 from clockbook.parallel import map_tasks
-from clockbook.stats.splitting import folds, linked_groups, stratum_codes
+from clockbook.stats.labels import aligned
+from clockbook.stats.splitting import Folds, linked_groups, stratum_codes
 
 # One task prepares a fold once and reuses it for this many sets of labels.
 LABELS_PER_TASK = 100
+
+Split = tuple[pd.Index, pd.Index]  # The sample IDs to learn from, and to score.
 
 
 class Method(Protocol):
@@ -31,45 +33,38 @@ class Method(Protocol):
         ...
 
 
-@dataclass(frozen=True, eq=False)
-class Fold:
-    """Sample IDs to learn from, and to score."""
-
-    training: pd.Index
-    scored: pd.Index
-
-
-def plan_folds(
-    samples: pd.DataFrame, *, n_folds: int = 5, seed: int = 0
-) -> tuple[list[Fold], tuple[str, ...]]:
-    """List the `folds` by sample ID, and which of batch and donor they keep apart."""
-    dealt, ids = folds(samples, n_folds=n_folds, seed=seed, nested=False), samples.index
-    return [Fold(ids[training], ids[scored]) for training, scored in dealt.split()], dealt.apart
-
-
-def fold_without(samples: pd.DataFrame, held_out: pd.Index, apart: Sequence[str]) -> Fold:
-    """Train on whatever shares no value in the columns `apart` with the held-out samples."""
-    tied = samples.index.isin(held_out)
-    for column in apart:
-        tied |= samples[column].isin(samples.loc[held_out, column].dropna()).to_numpy()
-    return Fold(samples.index[~tied], held_out)
+def splits(folds: Folds) -> list[Split]:
+    """List each fold by sample ID."""
+    ids = folds.number.index
+    return [(ids[training], ids[scored]) for training, scored in folds.split()]
 
 
 def shuffle_labels(
-    samples: pd.DataFrame, folds: Sequence[Fold] = (), *, n_shuffles: int, seed: int
+    samples: pd.DataFrame,
+    folds: Folds | None = None,
+    *,
+    n_shuffles: int,
+    seed: int,
+    unit: str = "donor",
+    within: Sequence[str] = ("cohort", "batch", "fold"),
 ) -> list[pd.Series]:
     """Deal case status anew among the scored donors of each cohort, batch and fold.
 
     Whatever batch says about status stays true, so a method that learns batch still gains by it.
     Without folds, all samples take part.
+
+    Parameters
+    ----------
+    unit, within
+        The column whose samples keep one label between them, and those that no label leaves.
     """
-    folds = folds or [Fold(samples.index, samples.index)]
-    scored = pd.concat(samples.loc[fold.scored].assign(fold=k) for k, fold in enumerate(folds))
+    scored = samples.assign(fold=0 if folds is None else folds.number)
+    scored = scored[scored["fold"] >= 0].sort_values("fold", kind="stable")
     # A donor who is sampled both as patient and as control has two labels to give away.
-    units = scored.assign(unit=linked_groups(scored.filter(["donor"])))
+    units = scored.assign(unit=linked_groups(scored.filter([unit])))
     units = stratum_codes(units, ["unit", "case"])
     first = scored.iloc[np.unique(units, return_index=True)[1]]
-    strata = stratum_codes(first, ["cohort", "batch", "fold"])
+    strata = stratum_codes(first, within)
     in_order = first["case"].to_numpy()[np.argsort(strata, kind="stable")]
     rows, shuffles = samples.index.get_indexer(scored.index), []
     for number in range(n_shuffles):
@@ -84,7 +79,7 @@ def shuffle_labels(
 def cross_fit(
     method: Method,
     samples: pd.DataFrame,
-    runs: Sequence[tuple[Sequence[Fold], Sequence[pd.Series]]],
+    runs: Sequence[tuple[Sequence[Split], Sequence[pd.Series]]],
 ) -> list[list[pd.DataFrame]]:
     """Run a method on several sets of folds, each with its own sets of labels.
 
@@ -113,23 +108,26 @@ def cross_fit(
 
 
 def _run_fold(
-    method: Method, samples: pd.DataFrame, task: tuple[Fold, Sequence[pd.Series]]
+    method: Method, samples: pd.DataFrame, task: tuple[Split, Sequence[pd.Series]]
 ) -> list[pd.DataFrame]:
-    fold, labels = task
-    fit = method(fold.training, fold.scored)
-    anchors = samples.loc[fold.training].query("shifts or test").index
+    (training, scored), labels = task
+    fit = method(training, scored)
+    people = samples[samples["shifts"] | samples["test"]]
+    age, cohorts = people[["age"]].to_numpy(dtype=float), stratum_codes(people, ["cohort"])
+    is_anchor, rows = training.get_indexer(people.index) >= 0, people.index.get_indexer(scored)
     results = []
     for case in labels:
-        predicted = fit(case.loc[fold.training])
-        errors = predicted.sub(samples.loc[predicted.index, "age"], axis="index")
-        controls = errors.loc[anchors[~case.loc[anchors]]]
-        results.append(less_offsets(errors.loc[fold.scored], controls, samples["cohort"]))
+        predicted = aligned(pd.DataFrame(fit(case.loc[training])), people, "predicted age")
+        controls = is_anchor & ~case.loc[people.index].to_numpy()
+        residuals = less_offsets(predicted.to_numpy(dtype=float) - age, controls, cohorts)
+        results.append(pd.DataFrame(residuals[rows], scored, predicted.columns))
     return results
 
 
-def less_offsets(errors: pd.DataFrame, controls: pd.DataFrame, cohort: pd.Series) -> pd.DataFrame:
+def less_offsets(errors: np.ndarray, controls: np.ndarray, cohorts: np.ndarray) -> np.ndarray:
     """Subtract the mean error of the controls of each sample's cohort, or else of all controls."""
-    if controls.empty:
-        return errors
-    offsets = controls.groupby(cohort.loc[controls.index]).mean().reindex(cohort.loc[errors.index])
-    return errors - np.where(offsets.isna(), controls.mean(), offsets)
+    counted = controls[:, None] & ~np.isnan(errors)
+    members = (cohorts == np.arange(cohorts.max() + 1)[:, None]).astype(float)
+    sums, sizes = members @ np.where(counted, errors, 0), members @ counted
+    overall = sums.sum(axis=0) / np.maximum(sizes.sum(axis=0), 1)
+    return errors - np.where(sizes > 0, sums / np.maximum(sizes, 1), overall)[cohorts]

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from sklearn.linear_model import Ridge
 
-from clockbook.arrays.ridge import RidgePath
+from clockbook.models._ridge import RidgePath
 
 
 @pytest.mark.parametrize("n_cpgs", [8, 90])

@@ -4,9 +4,9 @@ import pytest
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
-from clockbook.arrays.targeted import TargetedClock
 from clockbook.clocks.files import load_clock, save_clock
 from clockbook.errors import InputError
+from clockbook.models.targeted import TargetedClock
 from clockbook.stats.group_effects import adjusted_effect
 
 N_TRAIN, N = 360, 2400
@@ -86,7 +86,7 @@ def test_rows_are_matched_by_id_and_a_saved_clock_gives_the_same_ages(tmp_path):
         ({"budget": -1}, lambda p: p, "positive number of years"),
         ({}, lambda p: p.assign(case="patient"), "True for patients"),
         ({}, lambda p: p.assign(batch=p["case"]), "cannot be estimated"),
-        ({}, lambda p: p[1:], "have no row in `samples`"),
+        ({}, lambda p: p[1:], "no row in `samples`"),
         ({"cell_free": True}, lambda p: p.drop(columns="cell_gran"), "needs cell fractions"),
     ],
 )

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import njit
 
-from clockbook.arrays.cross_products import DEPENDENT
+from clockbook.models._cross_products import DEPENDENT
 
 # A column enters when its correlation with the residual, on the scale of y, exceeds rounding.
 _OPTIMAL = 1e-11

@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 from sklearn.linear_model import ElasticNet
 
-from clockbook.arrays.signed_net import PENALTIES, ValidatedNet
+from clockbook.models import MFSS, TunedElasticNet
+
+PENALTIES = np.geomspace(0.1, 1e-4, 10)
 
 
 @pytest.fixture(scope="module")
@@ -17,7 +19,9 @@ def data():
 def test_the_fit_is_scikit_learns_at_the_best_penalty(data, signed):
     X, y, X_val, y_val = data
     signs = np.random.default_rng(1).choice([-1.0, 1.0], 400) if signed else np.ones(400)
-    coef, intercept = ValidatedNet(*data).fit(signs=signs if signed else None, patience=10)
+    net = TunedElasticNet([0.5], penalties=PENALTIES, patience=10, positive=signed)
+    net.fit(X * signs, y, X_val * signs, y_val)
+    coef, intercept = net.coef_ * signs, net.intercept_
 
     Z, Z_val = ((each - X.mean(axis=0)) / X.std(axis=0) * signs for each in (X, X_val))
     pull = Z.T @ (y / y.std()) / len(y)
@@ -30,10 +34,16 @@ def test_the_fit_is_scikit_learns_at_the_best_penalty(data, signed):
     assert not signed or (coef * signs >= 0).all()
 
 
-def test_only_allowed_cpgs_get_a_weight_and_none_leaves_the_mean_age(data):
-    net, allowed = ValidatedNet(*data), np.arange(400) % 20 == 0
-    coef, _ = net.fit(columns=allowed)
-    assert coef[allowed].any()
-    assert not coef[~allowed].any()
-    coef, intercept = net.fit(signs=np.full(400, np.nan))
-    assert (coef.any(), intercept) == (False, pytest.approx(data[1].mean()))
+def test_only_another_models_cpgs_get_a_weight(data):
+    first = MFSS(5, ranking=list(range(0, 400, 20)))
+    net = TunedElasticNet(cpgs_from=first).fit(*data)
+    assert net.coef_.any()
+    assert not net.coef_[first.fit(*data).coef_ == 0].any()
+
+
+def test_a_refit_is_scikit_learns_at_the_chosen_settings(data):
+    X, y = np.vstack(data[::2]), np.concatenate(data[1::2])
+    net, Z = TunedElasticNet().fit(*data), (X - X.mean(axis=0)) / X.std(axis=0)
+    rival = ElasticNet(alpha=net.alpha_, l1_ratio=net.l1_ratio_, max_iter=100_000)
+    expected = rival.fit(Z, y / y.std()).predict(Z) * y.std()
+    assert net.refit(X, y).predict(X) == pytest.approx(expected, abs=0.1)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LinearRegression
 
-from clockbook.arrays.paths import NestedModels
+from clockbook.models._paths import NestedModels
 
 
 def simulate(seed, n=90, p=60):
@@ -113,7 +113,7 @@ def test_a_wide_panel_gives_the_same_reordered_search_without_sharing(monkeypatc
     models, rng = NestedModels(*simulate(4)), np.random.default_rng(0)
     signs, order = rng.normal(size=60), rng.permutation(60)[:40]
     shared = models.signed(signs, order)
-    monkeypatch.setattr("clockbook.arrays.paths.SHARED_COLUMNS", 10)
+    monkeypatch.setattr("clockbook.models._paths.SHARED_COLUMNS", 10)
     np.testing.assert_allclose(models.signed(signs, order).coef, shared.coef, atol=1e-9)
 
 

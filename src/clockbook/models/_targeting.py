@@ -6,13 +6,13 @@ weight for telling batches apart. They need very different penalties, which is w
 on a raised age does worse. Both penalties and the mix are chosen on held-out groups.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from clockbook.arrays.ridge import RidgePath
+from clockbook.models._ridge import RidgePath
 from clockbook.stats.adjustment import cell_columns
 from clockbook.stats.regression import GroupRegression, orthonormal, stratum_means
 from clockbook.stats.splitting import independent_groups, stratum_codes
@@ -57,6 +57,35 @@ class Blend:
     held_out: np.ndarray
 
 
+class Teachers:
+    """The people whose status is given, in whom a clock's error and its gap are judged.
+
+    Parameters
+    ----------
+    people
+        ``age``; ``screened``, true where the sample's age helped to choose the CpGs, which bars it
+        from judging the error; and, if known, ``cohort``, ``batch``, ``donor`` and ``cell_*``.
+    within_batches
+        Whether the gap is that within batches, or only within cohorts.
+    """
+
+    def __init__(self, people: pd.DataFrame, within_batches: bool) -> None:
+        self.age = people["age"].to_numpy(dtype=float)
+        self.cohorts = stratum_codes(people, ["cohort"])
+        self.fresh = ~people["screened"].to_numpy() | (people["screened"].mean() > 0.95)
+        self.batches = stratum_codes(people, ["cohort", *["batch"] * within_batches])
+        self.groups = _inner_groups(people)
+        self.within = GroupRegression(self.age[:, None], self.batches, self.groups)
+
+    def gap(self, case: np.ndarray) -> np.ndarray:
+        """Give the weights whose product with a score is its gap; zeros if there is none."""
+        return np.nan_to_num(self.within.contrast(case))
+
+    def judge(self, scores: np.ndarray, case: np.ndarray) -> "_Judge":
+        """Prepare to mix an age score, which comes first, with other scores."""
+        return _Judge(scores, self.age, case, self.cohorts, self.fresh, self.gap(case))
+
+
 class Targeting:
     """All the work on a targeted clock that does not depend on who is a patient.
 
@@ -65,24 +94,19 @@ class Targeting:
     X
         Samples by CpGs, without gaps. Every sample teaches age.
     samples
-        In the same order: ``age``; ``labelled``, true where case status will be given;
-        ``screened``, true where the sample's age helped to choose the CpGs, which bars it from
-        judging the error; and, if known, ``cohort``, ``batch``, ``donor`` and ``cell_*``.
+        In the same order, as for `Teachers`, with ``labelled`` true for the `teachers`.
     """
 
-    def __init__(self, X: np.ndarray, samples: pd.DataFrame) -> None:
+    def __init__(self, X: np.ndarray, samples: pd.DataFrame, teachers: Teachers) -> None:
         labelled = samples["labelled"].to_numpy()
-        people = samples[labelled]
-        self._age = people["age"].to_numpy(dtype=float)
-        self._cohorts = stratum_codes(people, ["cohort"])
-        self._fresh = ~people["screened"].to_numpy() | (people["screened"].mean() > 0.95)
+        people, self._teachers = samples[labelled], teachers
+        self._age, self._cohorts, self._fresh = teachers.age, teachers.cohorts, teachers.fresh
         self._X = X[labelled]
-        self._means = stratum_means(self._X, self._cohorts)
+        self._means = pd.DataFrame(self._X).groupby(self._cohorts).mean().to_numpy()
         self._scale = _inverse_root(X.std(axis=0))
         self._age_coef, self._age_scores = self._fit_age(X, samples)
 
-        batches = stratum_codes(people, ["cohort", "batch"])
-        groups = _inner_groups(people)
+        batches, groups = teachers.batches, teachers.groups
         nested = (pd.Series(groups).groupby(batches).nunique() == 1).all()
         self._ridge = RidgePath(
             self._X * self._scale,
@@ -92,9 +116,8 @@ class Targeting:
             batches=batches,
             batch_share=_BATCH_SHARE if nested else 0.0,
         )
-        self._within = GroupRegression(self._age[:, None], batches, groups)
         cells = cell_columns(people)
-        self._cells = _CellMix(cells.fillna(cells.mean()).to_numpy(), self._within, self._ridge)
+        self._cells = _CellMix(cells.fillna(cells.mean()).to_numpy(), teachers.within, self._ridge)
 
     def _fit_age(self, X: np.ndarray, samples: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         age, screened = samples["age"].to_numpy(dtype=float), samples["screened"].to_numpy()
@@ -106,28 +129,22 @@ class Targeting:
         best = int(np.abs(errors).mean(axis=0).argmin())
         return ridge.weights(age, best) * scale, scores[:, best]
 
-    def blends(
-        self,
-        case: np.ndarray,
-        budget: float | None,
-        *,
-        allowances: Sequence[float] = (),
-        cell_free: bool = False,
-    ) -> list[Blend]:
-        """Train the clock for a budget, then one for each multiple of the age-only error.
+    def blender(
+        self, case: np.ndarray, *, cell_free: bool
+    ) -> Callable[[float | None, float | None], Blend]:
+        """Learn the gap, and return the function that gives the clock for a budget or allowance.
+
+        The inner folds must come in one standard error below the limit. If even the age-only clock
+        does not, that is the result.
 
         Parameters
         ----------
         case
             True for each labelled sample that is a patient.
-        budget
-            Mean absolute error allowed in controls, in years. The inner folds must come in one
-            standard error below it. If even the age-only clock does not, that is the result.
         cell_free
             Cancel the clock's response to cell fractions.
         """
-        contrast = self._within.contrast(case)
-        gap = np.nan_to_num(contrast)
+        gap = self._teachers.gap(case)
         target = self._cells.remove_from(gap) if cell_free else gap
         # Column 0 is the age score; the rest are the gap scores, one per penalty.
         scores = np.column_stack([self._age_scores, self._ridge.held_out(target)])
@@ -137,20 +154,20 @@ class Targeting:
             scores = scores - self._cells.scores @ excess
             coefs = coefs - self._scale[:, None] * self._cells.coefs @ excess
 
-        judge = _Judge(scores, self._age, case, self._cohorts, self._fresh, gap)
-        if budget is None:
-            budget = max(USUAL_BUDGET_YEARS, LEAST_ALLOWANCE * judge.floor)
-        blends = []
-        for limit in (budget, *(allowance * judge.floor for allowance in allowances)):
+        judge = self._teachers.judge(scores, case)
+        raw_scores = scores + (self._means @ coefs)[self._cohorts]
+
+        def blend(budget: float | None, allowance: float | None) -> Blend:
+            limit = judge.limit(budget, allowance)
             mix, mae, d = judge.best_mix(limit)
-            coef = coefs @ mix
-            raw = scores @ mix + self._means @ coef
+            raw = raw_scores @ mix
             intercept = float((self._age - raw)[~case if not case.all() else case].mean())
             d = d if gap.any() else np.nan
-            blends.append(
-                Blend(coef, intercept, limit, mae, limit > judge.floor, d, raw + intercept)
+            return Blend(
+                coefs @ mix, intercept, limit, mae, limit > judge.floor, d, raw + intercept
             )
-        return blends
+
+        return blend
 
     def _gap_coefs(self, target: np.ndarray) -> np.ndarray:
         return self._ridge.weights(target, np.arange(len(GAP_PENALTIES))) * self._scale[:, None]
@@ -176,6 +193,12 @@ class _Judge:
         self._covariance = everyone.T @ everyone / len(everyone)
         self._shifts = gap @ errors
         self.floor = float(self._cautious_mae(self._errors[:, 0]))
+
+    def limit(self, budget: float | None, allowance: float | None) -> float:
+        """Give the error allowed: in years, as a multiple of the age-only error, or by default."""
+        if allowance is not None:
+            return allowance * self.floor
+        return budget or max(USUAL_BUDGET_YEARS, LEAST_ALLOWANCE * self.floor)
 
     def best_mix(self, limit: float) -> tuple[np.ndarray, float, float]:
         """Find the mix with the largest d within the limit; give it with its error and its d."""

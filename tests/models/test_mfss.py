@@ -7,11 +7,12 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
-from clockbook.arrays.mfss import MFSS
-from clockbook.arrays.rectify import Rectifier
 from clockbook.arrays.shifts import coherence, signal_shifts
 from clockbook.clocks.files import load_clock, save_clock
 from clockbook.errors import InputError
+from clockbook.models import TargetedClock, TunedElasticNet
+from clockbook.models.mfss import MFSS
+from clockbook.models.rectify import Rectifier
 
 N, P = 240, 30
 rng = np.random.default_rng(0)
@@ -24,7 +25,9 @@ BETAS = pd.DataFrame(0.5 + SIGNAL + rng.normal(0, 0.03, (N, P)), IDS, CPGS)
 X, y, X_VAL, Y_VAL = BETAS[:160], AGE[:160], BETAS[160:], AGE[160:]
 
 
-@pytest.mark.parametrize("estimator", [MFSS(), MFSS(positive=True, ranking="age")], ids=repr)
+@pytest.mark.parametrize(
+    "estimator", [MFSS(), MFSS(positive=True, ranking="age"), TunedElasticNet((1.0,))], ids=repr
+)
 def test_scikit_learn_estimator_checks(estimator):
     results = check_estimator(estimator, on_skip=None)
     assert sum(result["status"] == "passed" for result in results) > 40
@@ -132,3 +135,41 @@ def test_validation_set_must_be_rectified_too():
 def test_rectifier_without_patients_is_refused():
     with pytest.raises(InputError, match="no signal shift"):
         Rectifier().fit(BETAS, AGE, case=CASE & False)
+
+
+ESTIMATORS = [MFSS(), TunedElasticNet(), TargetedClock()]
+
+
+@pytest.mark.parametrize("model", [*ESTIMATORS, Rectifier()], ids=repr)
+def test_a_careless_caller_is_told_the_cause(model):
+    more = {"case": CASE} if isinstance(model, Rectifier) else {}
+    with pytest.raises(InputError, match="no age for 1 of 160 samples, such as 's3'"):
+        model.fit(X, y.rename({"s3": "other"}), **more)
+    with pytest.raises(InputError, match="percentages"):
+        model.fit(100 * X, y, **more)
+    with pytest.raises(InputError, match="probes as rows"):
+        model.fit(X[:P].T, y[:P].to_numpy(), **more)
+    model.fit(X, y, **more)
+    apply = getattr(model, "predict", None) or model.transform
+    with pytest.raises(InputError, match="percentages"):
+        apply(100 * X)
+    np.testing.assert_array_equal(apply(X[CPGS[::-1]]), apply(X))
+
+
+@pytest.mark.parametrize("model", ESTIMATORS, ids=repr)
+def test_every_estimator_scores_as_its_clock_does(model):
+    gappy = X_VAL.copy()
+    gappy.iloc[0], gappy.iloc[1, 0] = np.nan, np.nan
+    clock = model.fit(X, y).to_clock()
+    assert np.isnan(model.predict(gappy)[0])
+    np.testing.assert_allclose(model.predict(gappy), clock.predict(gappy))
+    assert clock.ages == (y.min(), y.max())
+    assert model.score(X_VAL, Y_VAL[::-1]) == model.score(X_VAL, Y_VAL)
+
+
+def test_a_refit_keeps_k_and_leaves_the_tested_model_alone():
+    model = MFSS(5).fit(X, y, X_VAL, Y_VAL)
+    before, first = model.coef_.copy(), BETAS.iloc[:, : model.n_features_]
+    expected = LinearRegression().fit(first, AGE).predict(first)
+    np.testing.assert_allclose(model.refit(BETAS, AGE).predict(BETAS), expected)
+    np.testing.assert_array_equal(model.coef_, before)

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import lapack, solve_triangular
 
-from clockbook.arrays.cross_products import BLOCK, DEPENDENT, CrossProducts
+from clockbook.models._cross_products import BLOCK, DEPENDENT, CrossProducts
 
 # The sums kept for each step. The first three are over the validation samples.
 RECORD = ("squared_error", "fitted", "fitted_squares", "explained", "n_weights")
@@ -50,6 +50,13 @@ class Path:
         names = ("train_mse", "validation_mse", "train_r", "validation_r", "n_weights")
         index = pd.RangeIndex(1, len(self.n_weights) + 1, name="k")
         return pd.DataFrame({name: getattr(self, name) for name in names}, index=index)
+
+    def holds_at(self, patience: int) -> bool:
+        """Tell whether a search with this patience would have chosen the same model."""
+        lowest = np.minimum.accumulate(self.validation_mse[: self.k])
+        longest_wait = np.unique(lowest, return_counts=True)[1].max(initial=0)
+        saw_enough = len(self.n_weights) >= min(self.k + patience, len(self.coef))
+        return bool(saw_enough and longest_wait < patience)
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         """Apply the best model to samples by columns."""
@@ -119,7 +126,7 @@ class NestedModels:
 
     def _signed(self, signs: np.ndarray, order: np.ndarray, patience: int) -> Path:
         """Alternate between extending the cross-products and stepping as far as they reach."""
-        from clockbook.arrays.active_set import advance, empty_set
+        from clockbook.models._active_set import advance, empty_set
 
         products, record = self._products, self._new_record()
         needed = np.maximum.accumulate(order) + 1

@@ -1,6 +1,5 @@
 """Feature rectification: reflect the CpGs that a disease lowers, so that it raises them all."""
 
-from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -10,13 +9,11 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from clockbook.arrays.ranking import align_shifts
-from clockbook.arrays.shifts import ShiftMethod, shift_values, signal_shifts
-from clockbook.clocks.clock import Clock
+from clockbook.arrays.shifts import ShiftMethod, shift_values
 from clockbook.errors import InputError
-
-REFLECTED = "1-"
-"""Put before the name of a reflected column, so that it is never taken for the raw one."""
+from clockbook.models._columns import REFLECTED, align_shifts, checked, column_labels
+from clockbook.models.linear import FLOATS, by_id
+from clockbook.stats.labels import aligned, status
 
 
 class Rectifier(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
@@ -61,19 +58,24 @@ class Rectifier(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             Samples by CpGs.
         y, case, cohort
             Ages, True for patients, and the cohort or batch to compare within. They are used
-            only when no `shifts` were given.
+            only when no `shifts` were given. A sample whose status is missing is left out.
         """
-        betas = validate_data(self, X, dtype=np.float64, ensure_all_finite="allow-nan")
+        betas = validate_data(self, checked(X), dtype=np.float64, ensure_all_finite="allow-nan")
         if self.shifts is not None:
             shifts = align_shifts(self.shifts, column_labels(self))
         elif y is None or case is None:
             raise InputError("A Rectifier needs `shifts`, or else ages and `case` in fit.")
-        elif isinstance(X, pd.DataFrame):
-            age, case = pd.Series(y, X.index), pd.Series(case, X.index)
-            cohort = None if cohort is None else pd.Series(cohort, X.index)
-            shifts = signal_shifts(X, age, case, cohort=cohort, method=self.method).to_numpy()
         else:
-            shifts = shift_values(betas, y, case, cohort=cohort, method=self.method)
+
+            def per_sample(values: ArrayLike, what: str) -> np.ndarray:
+                return np.asarray(aligned(by_id(values, X, what), betas, what))
+
+            flags = status(per_sample(case, "status"))
+            known, age = ~np.isnan(flags), per_sample(y, "age")
+            within = None if cohort is None else per_sample(cohort, "cohort")[known]
+            shifts = shift_values(
+                betas[known], age[known], flags[known] == 1, cohort=within, method=self.method
+            )
         if (unknown := np.isnan(shifts)).any():
             raise InputError(
                 f"{unknown.sum():,} CpGs have no signal shift. Each needs values in patients and "
@@ -85,8 +87,8 @@ class Rectifier(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def transform(self, X: ArrayLike) -> np.ndarray | pd.DataFrame:
         """Reflect the columns whose shift is negative."""
         check_is_fitted(self)
-        options = {"dtype": [np.float64, np.float32], "ensure_all_finite": "allow-nan"}
-        betas = validate_data(self, X, reset=False, **options)
+        options = {"dtype": FLOATS, "ensure_all_finite": "allow-nan"}
+        betas = validate_data(self, checked(X, self), reset=False, **options)
         rectified = np.where(self.reflected_, 1 - betas, betas)
         if isinstance(X, pd.DataFrame):
             return pd.DataFrame(rectified, X.index, self.get_feature_names_out(), copy=False)
@@ -101,22 +103,3 @@ class Rectifier(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
-
-
-def column_labels(estimator: BaseEstimator) -> pd.Index:
-    """Give the CpG behind each column that an estimator was fitted on, or else its position."""
-    if hasattr(estimator, "feature_names_in_"):
-        return pd.Index(estimator.feature_names_in_).str.removeprefix(REFLECTED)
-    return pd.RangeIndex(estimator.n_features_in_)
-
-
-def on_raw_betas(clock: Clock) -> Clock:
-    """Rewrite a clock whose CpGs are named as a `Rectifier` names them: w (1 − x) = w − w x."""
-    reflected = clock.cpgs.str.startswith(REFLECTED)
-    cpgs = clock.cpgs.str.removeprefix(REFLECTED)
-    return replace(
-        clock,
-        weights=clock.weights.mask(reflected, -clock.weights).set_axis(cpgs),
-        intercept=clock.intercept + float(clock.weights[reflected].sum()),
-        means=clock.means.mask(reflected, 1 - clock.means).set_axis(cpgs),
-    )

@@ -1,0 +1,5 @@
+"""Estimators that train array clocks, and their evaluation on held-out people."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,96 @@
+"""What the columns of an estimator's input are: their names, their scale and their order."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+
+from clockbook.errors import InputError
+from clockbook.readers.probes import are_probes
+
+REFLECTED = "1-"
+"""Put before the name of a reflected column, so that it is never taken for the raw one."""
+
+# Batch correction can leave betas this far outside [0, 1].
+_OVERSHOOT = 0.5
+
+
+def checked(X: ArrayLike, estimator: BaseEstimator | None = None) -> ArrayLike:
+    """Refuse probes that are not betas, or not columns; put them in a fitted estimator's order."""
+    names = getattr(estimator, "feature_names_in_", None)
+    if isinstance(X, pd.DataFrame):
+        if not _probes(X.columns).any() and _probes(X.index).any():
+            raise InputError("The betas have probes as rows. Give samples by CpGs: use betas.T.")
+        if names is not None and not np.array_equal(X.columns, names):
+            if len(absent := pd.Index(names).difference(X.columns)):
+                raise InputError(
+                    f"The betas lack {len(absent):,} of the columns that were fitted, such as "
+                    f"{absent[0]!r}. Put them through the same steps (in a Pipeline, with "
+                    "transform_input=['X_val']), or score them with the model's to_clock()."
+                )
+            return checked(X[names])
+        names = X.columns
+    if names is not None and np.shape(X)[1:] == (len(names),):
+        _check_scale(np.asarray(X), pd.Index(names))
+    return X
+
+
+def _probes(labels: pd.Index) -> np.ndarray:
+    return are_probes(labels.to_flat_index().astype("str").str.removeprefix(REFLECTED))
+
+
+def _check_scale(values: np.ndarray, names: pd.Index) -> None:
+    if values.dtype.kind not in "fiu" or not values.size:
+        return
+    ends = np.array([np.fmin.reduce(values), np.fmax.reduce(values)])
+    excess = np.where(np.isfinite(ends), np.abs(ends - 0.5) - 0.5, 0) * _probes(names)
+    if excess.max() > _OVERSHOOT:
+        end, column = np.unravel_index(excess.argmax(), excess.shape)
+        raise InputError(
+            f"Betas must lie in [0, 1], but {names[column]} reaches {ends[end, column]:.3g}. "
+            "Convert percentages or M-values first, as read_betas does."
+        )
+
+
+def column_labels(estimator: BaseEstimator) -> pd.Index:
+    """Give the CpG behind each column that an estimator was fitted on, or else its position."""
+    if hasattr(estimator, "feature_names_in_"):
+        return pd.Index(estimator.feature_names_in_).str.removeprefix(REFLECTED)
+    return pd.RangeIndex(estimator.n_features_in_)
+
+
+def by_size(scores: ArrayLike) -> np.ndarray:
+    """Order positions by falling absolute score. Ties keep their order, and NaN comes last."""
+    return np.argsort(-np.abs(np.asarray(scores, dtype=float)), kind="stable")
+
+
+def by_list(wanted: Sequence[str] | Sequence[int], columns: pd.Index) -> np.ndarray:
+    """Find the positions of listed columns, given by name or by position."""
+    listed = pd.Index(wanted).unique()
+    if listed.empty:
+        raise InputError("The ranking is empty. List at least one CpG.")
+    known = pd.RangeIndex(len(columns)) if listed.dtype.kind in "iu" else columns
+    positions = known.get_indexer(listed)
+    if len(absent := listed[positions < 0]):
+        raise InputError(
+            f"{len(absent):,} ranked CpGs, such as {absent.tolist()[0]!r}, are not columns of the "
+            "betas. Remove them from the ranking, or give betas as a DataFrame of samples by CpGs."
+        )
+    return positions
+
+
+def align_shifts(shifts: ArrayLike, columns: pd.Index) -> np.ndarray:
+    """Give one shift per column: by label where both have labels, and else by position."""
+    if isinstance(shifts, pd.Series) and not isinstance(columns, pd.RangeIndex):
+        if len(absent := columns.difference(shifts.index)):
+            raise InputError(
+                f"{len(absent):,} CpGs, such as {absent[0]!r}, have no signal shift. Keep only "
+                "the columns that have one."
+            )
+        shifts = shifts.loc[columns]
+    values = np.asarray(shifts, dtype=float)
+    if values.shape != columns.shape:
+        raise InputError(f"Expected {len(columns):,} signal shifts, but found {values.size:,}.")
+    return values
