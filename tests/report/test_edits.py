@@ -161,3 +161,47 @@ def test_each_panel_gets_a_page_and_the_last_chapter_their_stacked_tables(build,
     names = sorted(path.stem for path in tmp_path.glob("r/notebooks/*"))
     assert names == ["01_first", "01_first_y_z", "02_second"]
     assert (tmp_path / "r/results/all.txt").read_text().split("\n") == ["panel", "x", "y z", ""]
+
+
+def test_repeating_the_command_keeps_an_edit_to_what_it_sets(build, tmp_path, capsys):
+    assert build("--column", "age=Alter") == 0
+    edit(study := tmp_path / "r/study.yml", "age: Alter", "age: age")
+    edited = study.read_text()
+    capsys.readouterr()
+    assert build("--column", "age=Alter") == 0
+    assert study.read_text() == edited
+    assert "age = 'age'" in capsys.readouterr().err
+
+
+def test_tagging_a_cell_is_an_edit(build, tmp_path):
+    assert build("--only", "1") == 0
+    notebook = nbformat.read(path := tmp_path / "r/notebooks/01_first.ipynb", 4)
+    notebook.cells[2].metadata["tags"] = ["people"]
+    nbformat.write(notebook, path)
+    assert build("--only", "1") == 0
+    assert runs(tmp_path)["first"]["edited"]
+    assert nbformat.read(path, 4).cells[2].metadata.tags == ["people"]
+
+
+def test_an_edit_uses_the_same_cache_and_its_input_error_names_the_cell(
+    build, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.setenv("CLOCKBOOK_CACHE", "cache")
+    code = "from clockbook import cache, errors\nraise errors.InputError(cache.cache_folder())"
+    (tmp_path / "r/notebooks").mkdir(parents=True)
+    nbformat.write(chapter(PARAMETERS, code), tmp_path / "r/notebooks/mine.ipynb")
+    assert build("--only", "mine") == 1
+    line = capsys.readouterr().err.splitlines()[-1]
+    assert f"mine.ipynb: {tmp_path / 'cache'} " in line
+    assert "cell that starts 'from clockbook import" in line
+
+
+def test_two_clocks_of_one_name_are_not_stacked(build, tmp_path):
+    for name in ("01_first", "02_second"):
+        write = WRITE.format("clock.csv").replace("(word)", f"('# name: {name}')")
+        nbformat.write(chapter(PARAMETERS, write), template.NOTEBOOKS / f"{name}.ipynb")
+    assert build() == 0
+    assert {path.name: path.read_text() for path in tmp_path.glob("r/results/*")} == {
+        "clock.csv": "# name: 01_first",
+        "02_second_clock.csv": "# name: 02_second",
+    }

@@ -15,8 +15,10 @@ from clockbook.report.edits import find_edits
 from clockbook.report.plan import checked_outline, plan
 from clockbook.report.progress import Progress
 from clockbook.report.runs import Outcome, Run, Runner
-from clockbook.staging import check_writable, publishing
+from clockbook.staging import STATE_FOLDER, check_writable, publishing
 from clockbook.study import StudyFile, merged_into, portable_path, study_text
+
+LAST_COMMAND = Path(STATE_FOLDER, "command.yml")
 
 
 def build(
@@ -86,6 +88,9 @@ def build(
             results.write_record(stage / "run.json", settings, str(study_file or address), outcomes)
             if new_study:
                 (stage / "study.yml").write_text(study_text(new_study, out), encoding="utf-8")
+            if isinstance(study, StudyFile):
+                (stage / STATE_FOLDER).mkdir()
+                (stage / LAST_COMMAND).write_bytes(study_text(study, out).encode())
             inputs.check()
     return out / "html" / "index.html"
 
@@ -128,10 +133,17 @@ def _find_study(
             if study in BUILTIN
             else (str(locate(study)), locate(study), None)
         )
-    if (merged := merged_into(out / "study.yml", study)) is None:
+    if _is_repeated(study, out) or (merged := merged_into(out / "study.yml", study)) is None:
         return str(out / "study.yml"), out / "study.yml", None
     (scratch / "study.yml").write_text(study_text(merged, scratch), encoding="utf-8")
     return str(scratch / "study.yml"), out / "study.yml", merged
+
+
+def _is_repeated(command: StudyFile, out: Path) -> bool:
+    """Whether the last command said the same, so that any difference is the user's edit."""
+    last = out / LAST_COMMAND
+    both_exist = last.is_file() and (out / "study.yml").is_file()
+    return both_exist and last.read_bytes() == study_text(command, out).encode()
 
 
 def _understood(runs: Sequence[Run]) -> Iterator[str]:

@@ -47,7 +47,7 @@ def find_edits(out: Path) -> Edits:
         sources = "".join(cell.source for cell in notebook.cells)
         if "clockbook.chapters" in sources:
             # Release 0.1.0 wrote it, and its modules are gone. If changed, it will be kept aside.
-            if source_digest(notebook) == digests.get(f"notebooks/{path.name}"):
+            if source_digest(notebook, tags=False) == digests.get(f"notebooks/{path.name}"):
                 edits.untouched.append(path)
         elif origin.get("file") != path.name and path.stem in shipped:
             edits.changed[shipped[path.stem], ""] = path

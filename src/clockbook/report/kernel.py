@@ -17,7 +17,9 @@ from clockbook.errors import BuildError, InputError, Unsupported
 
 LAUNCHER = "ipykernel_launcher"
 START_SECONDS = 300
-MAX_SOCKET_PATH = 90
+MAX_SOCKET_FOLDER_BYTES = 75
+# A kernel may have another working directory, so these must not be relative.
+_PLACES = ("CLOCKBOOK_CACHE", "CLOCKBOOK_DATA")
 # Chapters already fill the cores, and one thread keeps the last digits the same on any of them.
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
@@ -42,17 +44,18 @@ def execute(
     environment: Mapping[str, str],
     *,
     cwd: Path | None = None,
+    name_cell: bool = False,
 ) -> None:
     """Run ``notebook`` in place, raising again any input error that it raised."""
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory(dir=_socket_folder()) as scratch:
         kernels, address = _OwnKernel(), f"{scratch}/k"
-        kernels.environment = {**ONE_THREAD, "IPYTHONDIR": scratch, **environment}
+        places = {k: str(Path(os.environ[k]).absolute()) for k in _PLACES if os.environ.get(k)}
+        kernels.environment = {**ONE_THREAD, **places, "IPYTHONDIR": scratch, **environment}
 
         class Manager(AsyncKernelManager):
             def __init__(self, **options: Any) -> None:
-                # Sockets on disk cannot collide as ports do when kernels start side by side.
-                on_disk = os.name == "posix" and len(os.fsencode(address)) <= MAX_SOCKET_PATH
-                sockets = {"transport": "ipc", "ip": address} if on_disk else {}
+                # Unlike ports, sockets on disk cannot collide, and other users cannot listen in.
+                sockets = {"transport": "ipc", "ip": address} if os.name == "posix" else {}
                 super().__init__(kernel_spec_manager=kernels, **sockets, **options)
 
             async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
@@ -74,13 +77,23 @@ def execute(
             )
         except papermill.PapermillExecutionError as error:
             kind, _, message = "".join(error.traceback).partition(": ")
-            if known := {"Unsupported": Unsupported, "InputError": InputError}.get(kind):
-                raise known(message) from None
+            if kind == "Unsupported":
+                raise Unsupported(message) from None
             cell = error.source.strip().splitlines()[0]
+            if kind == "InputError":
+                place = f" It arose in the cell that starts {cell!r}." if name_cell else ""
+                raise InputError(message + place) from None
             problem = f"{error.ename}: {' '.join(error.evalue.split())}"
             raise BuildError(f"{problem}, in the cell that starts {cell!r}") from error
         except RuntimeError as error:
             raise BuildError(f"its kernel stopped, perhaps for lack of memory ({error})") from error
+
+
+def _socket_folder() -> str:
+    """Choose a temporary folder that leaves room in the hundred bytes of a socket's path."""
+    usual = tempfile.gettempdir()
+    is_long = len(os.fsencode(usual)) > MAX_SOCKET_FOLDER_BYTES
+    return "/tmp" if os.name == "posix" and is_long else usual
 
 
 def _literal(path: Path) -> str:

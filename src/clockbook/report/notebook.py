@@ -39,9 +39,13 @@ def with_parameters(notebook: NotebookNode, values: Mapping[str, Any]) -> Notebo
     return notebook
 
 
-def source_digest(notebook: NotebookNode) -> str:
+def source_digest(notebook: NotebookNode, *, tags: bool = True) -> str:
     """Digest what the cells say. Running a notebook, which may add an empty cell, is no change."""
-    sources = [cell.source for cell in notebook.cells if cell.source.strip()]
+    sources = [
+        (cell.source, sorted(cell.metadata.get("tags", []))) if tags else cell.source
+        for cell in notebook.cells
+        if cell.source.strip()
+    ]
     return hashlib.sha256(repr(sources).encode()).hexdigest()
 
 

@@ -35,9 +35,7 @@ def gather_results(folder: Path, outcomes: Sequence[Outcome]) -> Names:
     names: Names = defaultdict(dict)
     for outcome in sorted(outcomes, key=lambda outcome: outcome.is_users_own):
         for path in sorted(filter(Path.is_file, outcome.folder.glob("results/*"))):
-            is_free = path.name not in sources or (
-                path.suffix == ".csv" and not outcome.is_users_own
-            )
+            is_free = path.name not in sources or (_is_table(path) and not outcome.is_users_own)
             name = path.name if is_free else file_safe(f"{outcome.stem}_{path.name}")
             sources[name].append(path)
             names[outcome.stem][path.name] = name
@@ -50,6 +48,12 @@ def gather_results(folder: Path, outcomes: Sequence[Outcome]) -> Names:
             tables = [pd.read_csv(path, dtype=str, keep_default_na=False) for path in paths]
             pd.concat(tables).to_csv(folder / name, index=False)
     return names
+
+
+def _is_table(path: Path) -> bool:
+    """Whether a file can be stacked. A clock's file is CSV too, but starts with comments."""
+    with path.open("rb") as file:
+        return path.suffix == ".csv" and file.read(1) != b"#"
 
 
 def write_notebooks(folder: Path, outcomes: Sequence[Outcome], address: str) -> None:

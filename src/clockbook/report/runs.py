@@ -163,7 +163,8 @@ class Runner:
         places = {key: places[key] for key in places.keys() & notebook.parameters(run.notebook)}
         nbformat.write(run.notebook, path)
         try:
-            kernel.execute(path, places, self.environment, cwd=run.edited and run.edited.parent)
+            cwd = run.edited and run.edited.parent
+            kernel.execute(path, places, self.environment, cwd=cwd, name_cell=bool(run.edited))
         except Unsupported as reason:
             status["left_out"] = str(reason)
         except InputError as error:
