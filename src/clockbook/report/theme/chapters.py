@@ -116,7 +116,7 @@ def _result(output: Cell, run: Run) -> Cell:
     return {
         "cell_type": "code",
         "execution_count": None,
-        "source": "",
+        "source": "pass",  # MyST-NB skips a cell without code.
         "metadata": {"tags": ["remove-input"], "mystnb": {"image": image}},
         "outputs": [output],
     }
