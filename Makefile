@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: book test lint edition check-edition benchmarks
+.PHONY: book test browser-test lint edition check-edition benchmarks
 
 book: .venv/installed  ## Build the demo and print the path of its front page.
 	$(BIN)/clockbook build demo --out _build/demo
 
 test: lint  ## Lint, type-check and test.
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+browser-test: .venv/installed  ## Read, print and search the edition in Chromium.
+	$(BIN)/pytest tests/browser
 
 lint: .venv/installed
 	$(BIN)/ruff check

@@ -44,6 +44,7 @@ function fitTable(table) {
   const frame = table.parentElement;
   const overflows = () => table.offsetWidth > frame.clientWidth + 1;
 
+  frame.previousElementSibling.hidden = true;
   table.style.cssText = "width: min-content";
   table.classList.add("clockbook-tight");
   const narrowest = table.offsetWidth + 2;
@@ -79,12 +80,11 @@ function fit() {
   TABLES.forEach(fitTable);
   document.querySelectorAll("math").forEach(fitFormula);
 }
-const article = document.querySelector(".bd-article");
 new ResizeObserver(([{ contentRect }]) => {
   if (contentRect.width === fittedWidth || matchMedia("print").matches) return;
   fittedWidth = contentRect.width;
   requestAnimationFrame(fit);
-}).observe(article);
+}).observe(document.querySelector(".bd-article-container"));
 
 // Printers leave out backgrounds, so the dark theme's text would be pale on white.
 const root = document.documentElement;
