@@ -57,13 +57,12 @@ def _read_chapter(app: Sphinx, page: str, source: list[str]) -> None:
 
 
 def _lay_out(cells: list[Cell], run: Run, path: Path) -> Iterator[Cell]:
-    if (
-        cells
-        and cells[0]["cell_type"] == "markdown"
-        and (title := _TITLE.match(cells[0]["source"]))
-    ):
-        yield _markdown(title[1])
-        cells = [cells[0] | {"source": cells[0]["source"][title.end() :]}, *cells[1:]]
+    for place, cell in enumerate(cells):
+        if cell["cell_type"] == "markdown" and (title := _TITLE.match(cell["source"])):
+            yield _markdown(title[1])
+            rest = cell | {"source": cell["source"][title.end() :]}
+            cells = [*cells[:place], rest, *cells[place + 1 :]]
+            break
     else:
         name = re.sub(r"^\d+[_ -]+", "", path.stem).replace("_", " ")
         yield _markdown(f"# {escape(name[:1].upper() + name[1:])}")
