@@ -96,6 +96,13 @@ def test_a_new_notebook_or_a_copy_becomes_a_chapter_with_its_own_files(build, tm
     assert results == {"first.txt": "shipped", "copy_first.txt": "copied"}
 
 
+def test_a_notebook_on_another_study_is_not_passed_off_as_this_one(build, tmp_path, capsys):
+    assert build() == 0
+    edit(tmp_path / "r/notebooks/01_first.ipynb", "../study.yml", "papers")
+    assert build() == 1
+    assert "this report is about '../study.yml'" in capsys.readouterr().err
+
+
 def test_a_slip_in_an_edit_is_one_line_and_loses_nothing(build, tmp_path, capsys):
     assert build() == 0
     edit(tmp_path / "r/notebooks/01_first.ipynb", "print(word)", "print(wrod)")

@@ -11,7 +11,7 @@ from clockbook.errors import InputError
 from clockbook.parallel import SCHEDULER_VARIABLE, check_scheduler
 from clockbook.report import results
 from clockbook.report.book import render
-from clockbook.report.edits import find_edits
+from clockbook.report.edits import check_study, find_edits
 from clockbook.report.plan import checked_outline, plan
 from clockbook.report.progress import Progress
 from clockbook.report.runs import Outcome, Run, Runner
@@ -67,6 +67,7 @@ def build(
         inputs.add(*filter(None, [study_file]), *out.glob("notebooks/*.ipynb"))
         with progress.step("Reading the study"):
             settings, edits = checked_outline(address), find_edits(out)
+            check_study(edits, study_file or address)
             inputs.add(*settings.files())
             present = results.chapters_in(out)
             runs, left_out = plan(address, settings, edits=edits, only=only, present=present)

@@ -9,8 +9,9 @@ from nbformat import NotebookNode
 
 from clockbook.errors import InputError
 from clockbook.report.contents import shipped_chapters
-from clockbook.report.notebook import source_digest
+from clockbook.report.notebook import parameters, source_digest
 from clockbook.staging import written
+from clockbook.study import portable_path
 
 _SET_ASIDE = re.compile(r"^\.|\.yours-\d+$")
 
@@ -59,6 +60,23 @@ def find_edits(out: Path) -> Edits:
         else:
             edits.changed[origin["chapter"], origin["run"]] = path
     return edits
+
+
+def check_study(edits: Edits, study: str | Path) -> None:
+    """Refuse a notebook whose parameters name another study than the report's."""
+    for path in (*edits.changed.values(), *edits.added):
+        named = parameters(read_notebook(path)).get("study")
+        if not isinstance(named, str) or named == study:
+            continue
+        if isinstance(study, str) or (path.parent / named).resolve() not in (
+            study.resolve(),
+            study.resolve().parent,
+        ):
+            wanted = portable_path(study, path.parent) if isinstance(study, Path) else study
+            raise InputError(
+                f"{path} sets study = {named!r}, but this report is about {wanted!r}. Set that, or "
+                "move the notebook out of that folder."
+            )
 
 
 def read_notebook(path: Path) -> NotebookNode:

@@ -34,11 +34,12 @@ def gather_results(folder: Path, outcomes: Sequence[Outcome]) -> Names:
     sources: dict[str, list[Path]] = defaultdict(list)
     names: Names = defaultdict(dict)
     for outcome in sorted(outcomes, key=lambda outcome: outcome.is_users_own):
-        for path in sorted(filter(Path.is_file, outcome.folder.glob("results/*"))):
-            is_free = path.name not in sources or (_is_table(path) and not outcome.is_users_own)
-            name = path.name if is_free else file_safe(f"{outcome.stem}_{path.name}")
+        for path in sorted(filter(Path.is_file, outcome.folder.glob("results/**/*"))):
+            own = "_".join(path.relative_to(outcome.folder / "results").parts)
+            is_free = own not in sources or (_is_table(path) and not outcome.is_users_own)
+            name = own if is_free else file_safe(f"{outcome.stem}_{own}")
             sources[name].append(path)
-            names[outcome.stem][path.name] = name
+            names[outcome.stem][own] = name
     for name, paths in sources.items():
         if len(paths) == 1:
             shutil.copyfile(paths[0], folder / name)
