@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from sklearn.linear_model import Ridge
 
-from clockbook.models._ridge import RidgePath
+from clockbook.models._ridge import RidgePath, ridge_once
 
 
 @pytest.mark.parametrize("n_cpgs", [8, 90])
@@ -28,3 +28,15 @@ def test_held_out_scores_equal_those_of_refitting_without_each_group(n_cpgs, bat
         expected = [centre(X, cohorts)[groups == g] @ refit(groups != g, penalty) for g in range(9)]
         assert path.held_out(y)[:, position] == pytest.approx(np.concatenate(expected))
         assert path.weights(y, position) == pytest.approx(refit(groups >= 0, penalty))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_one_target_on_wide_data_gets_what_the_path_gives(seed):
+    rng = np.random.default_rng(seed)
+    X, target, penalties = rng.normal(size=(40, 60)), rng.normal(size=40), np.array([0.01, 3.0])
+    groups, wanted = rng.integers(0, 12, 40), rng.random(40) < 0.3
+    cohorts = np.where(groups == groups[0], 0, rng.integers(1, 3, 40))
+    path = RidgePath(X, cohorts, groups, penalties)
+    weights, scores = ridge_once(X, cohorts, groups, penalties, target, wanted)
+    np.testing.assert_allclose(weights, path.weights(target, np.arange(2)), atol=1e-10)
+    np.testing.assert_allclose(scores, path.held_out(target)[wanted], atol=1e-9)

@@ -1,6 +1,7 @@
 """Ridge regression at many penalties, with every group's held-out scores from one factorisation."""
 
 import numpy as np
+from scipy.linalg import cho_factor, cho_solve
 
 from clockbook.stats.regression import members_by_size, stratum_means
 
@@ -68,20 +69,63 @@ class RidgePath:
 
     def _own_effect(self, rows: np.ndarray) -> np.ndarray:
         """Map the fitted errors of equal-sized groups to what they add to their own scores."""
-        cohort = self._cohorts[rows]
-        intercept = (cohort[:, :, None] == cohort[:, None]) / np.bincount(self._cohorts)[
-            cohort[:, None]
-        ]
+        intercept = _intercept_leverage(self._cohorts, rows)
         vectors, scoring = self._vectors[rows], self._scoring[rows]
         effects = []
         for kept in self._kept:
             shrunk = (vectors * kept).mT
             free = np.eye(rows.shape[1]) - intercept - vectors @ shrunk
-            # Singular when a group is a whole cohort, whose intercept then has no bearing.
-            sizes, axes = np.linalg.eigh(free)
-            inverse = axes / np.where(sizes > 1e-9, sizes, np.inf)[:, None] @ axes.mT
-            effects.append(scoring @ shrunk @ inverse)
+            effects.append(scoring @ shrunk @ _inverse(free))
         return np.array(effects)
+
+
+def ridge_once(
+    X: np.ndarray,
+    cohorts: np.ndarray,
+    groups: np.ndarray,
+    penalties: np.ndarray,
+    target: np.ndarray,
+    wanted: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Fit one target as `RidgePath` does: weights, and the `wanted` samples' held-out scores.
+
+    Both have a column for each penalty. With more CpGs than samples, a Cholesky factor for each
+    penalty costs less than the one set of eigenvectors.
+    """
+    if X.shape[0] > X.shape[1]:
+        path = RidgePath(X, cohorts, groups, penalties)
+        return path.weights(target, np.arange(len(penalties))), path.held_out(target)[wanted]
+    # With the wanted groups last, the factor's corner gives their block of the inverse.
+    needed = np.isin(groups, groups[wanted])
+    order, start = np.argsort(needed, kind="stable"), (~needed).sum()
+    X, target = ((each - stratum_means(each, cohorts))[order] for each in (X, target))
+    gram, members = X @ X.T, members_by_size(groups[order][start:])
+    duals, scores = np.empty((2, len(X), len(penalties)))
+    for column, penalty in enumerate(penalties * (gram.trace() / len(X) or 1.0)):
+        shifted = gram.copy().T
+        shifted[np.diag_indices(len(X))] += penalty
+        factor, _ = cho_factor(shifted, lower=True, overwrite_a=True, check_finite=False)
+        duals[:, column] = cho_solve((factor, True), target, check_finite=False)
+        errors = penalty * duals[:, column]
+        unfitted = penalty * cho_solve((factor[start:, start:], True), np.eye(len(X) - start))
+        scores[:, column] = target - errors
+        for rows in members:
+            block, own = unfitted[rows[:, :, None], rows[:, None]], start + rows
+            free = block - _intercept_leverage(cohorts[order], own)
+            own_effect = (np.eye(rows.shape[1]) - block) @ _inverse(free)
+            scores[own, column] -= np.einsum("gij,gj->gi", own_effect, errors[own])
+    return X.T @ duals, scores[np.argsort(order)][wanted]
+
+
+def _intercept_leverage(cohorts: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    cohort = cohorts[rows]
+    return (cohort[:, :, None] == cohort[:, None]) / np.bincount(cohorts)[cohort[:, None]]
+
+
+def _inverse(free: np.ndarray) -> np.ndarray:
+    """Invert a stack. One is singular when its group is a whole cohort, whose intercept is moot."""
+    sizes, axes = np.linalg.eigh(free)
+    return axes / np.where(sizes > 1e-9, sizes, np.inf)[:, None] @ axes.mT
 
 
 def _left_vectors(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

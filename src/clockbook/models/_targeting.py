@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from clockbook.models._ridge import RidgePath
+from clockbook.models._ridge import RidgePath, ridge_once
 from clockbook.stats.adjustment import cell_columns
 from clockbook.stats.regression import GroupRegression, orthonormal, stratum_means
 from clockbook.stats.splitting import independent_groups, stratum_codes
@@ -123,11 +123,11 @@ class Targeting:
         age, screened = samples["age"].to_numpy(dtype=float), samples["screened"].to_numpy()
         scale = self._scale * _signal_to_noise(X[screened], age[screened])
         cohorts = stratum_codes(samples, ["cohort"])
-        ridge = RidgePath(X * scale, cohorts, _inner_groups(samples), AGE_PENALTIES)
-        scores = ridge.held_out(age)[samples["labelled"].to_numpy()]
+        groups, wanted = _inner_groups(samples), samples["labelled"].to_numpy()
+        coefs, scores = ridge_once(X * scale, cohorts, groups, AGE_PENALTIES, age, wanted)
         errors = _centred(scores - self._age[:, None], self._cohorts, self._fresh)
         best = int(np.abs(errors).mean(axis=0).argmin())
-        return ridge.weights(age, best) * scale, scores[:, best]
+        return coefs[:, best] * scale, scores[:, best]
 
     def blender(
         self, case: np.ndarray, *, cell_free: bool
