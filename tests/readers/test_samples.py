@@ -189,3 +189,165 @@ def test_real_geo_sheets_give_their_counts(shared, name, n_control, n_case, firs
     assert ((~table["case"]).sum(), table["case"].sum()) == (n_control, n_case)
     assert table["age"].iloc[0] == first_age
     assert table.index.str.startswith("GSM").all() and "donor" not in table
+
+
+@pytest.mark.parametrize(
+    ("role", "headings", "rows"),
+    [
+        ("group", "diagnosis,status", ["MS,0", "MS,1", "well,0", "well,1"]),
+        ("group", "main diagnosis,arm", ["MS,control", "MS,drug", "not MS,control", "not MS,drug"]),
+        ("group", "group,diagnosis", ["control,MS", "drug,MS", "control,healthy", "drug,healthy"]),
+        ("group", "kidney disease,MS", ["no,yes", "yes,yes", "no,no", "yes,no"]),
+        ("group", "Group,Condition", ["fit,healthy", "held,healthy", "fit,MS", "held,MS"]),
+        ("group", "status", ["ok", "ok"]),
+        ("batch", "batch,plate", ["1,A", "1,B", "2,A", "2,B"]),
+        ("donor", "subject_id,patient_id", ["1,A", "1,B", "2,A", "2,B"]),
+    ],
+)
+def test_rival_columns_are_named_with_the_option(read, role, headings, rows):
+    lines = [f"id,age,{headings}", *(f"s{i},50,{row}" for i, row in enumerate(rows))]
+    with pytest.raises(InputError, match=f"--column {role}=NAME") as refusal:
+        read(*lines)
+    assert all(repr(name) in str(refusal.value) for name in headings.split(","))
+    assert role not in read(*lines, columns={role: "none"}).columns
+
+
+@pytest.mark.parametrize(
+    ("role", "headings", "rows", "chosen"),
+    [
+        ("group", "case,diagnosis", ["0,healthy", "1,MS", "1,RA"], "diagnosis"),
+        ("group", "diagnosis,status", ["healthy,pass", "MS,pass", "MS,fail"], "diagnosis"),
+        ("group", "group,treatment", ["control,drug", "MS,control", "MS,drug"], "group"),
+        ("group", "status,disease type", ["control,", "case,early", "case,late"], "status"),
+        ("group", "case,medicated", ["0,no", "1,no", "1,yes"], "case"),
+        ("batch", "plate,slide", ["A,1", "A,2", "B,3"], "slide"),
+        ("batch", "batch,chip", ["all,1", "all,1", "ALL,2"], "chip"),
+        ("batch", "flowcell", ["HX1", "HX1", "HX2"], "flowcell"),
+    ],
+)
+def test_columns_with_one_reading_need_no_option(read, role, headings, rows, chosen):
+    sheet = read(f"id,age,{headings}", *(f"s{i},50,{row}" for i, row in enumerate(rows)))
+    assert sheet.columns[role] == chosen
+
+
+@pytest.mark.parametrize(
+    "headings", ["Age,Age at sampling", "Age at death,Age at entry", "age_years,age_months"]
+)
+def test_two_ages_are_asked_about(read, headings):
+    lines = f"id,{headings}", "a,70,6", "b,80,11"
+    with pytest.raises(InputError, match="--column age=NAME") as refusal:
+        read(*lines)
+    assert all(repr(name) in str(refusal.value) for name in headings.split(","))
+    assert read(*lines, columns={"age": headings.split(",")[1]}).table["age"].tolist() == [6, 11]
+
+
+def test_one_age_in_two_units_is_one_reading(read):
+    assert read("id,age_months,age", "a,30,2", "b,66,5").table["age"].tolist() == [2, 5]
+
+
+@pytest.mark.parametrize(
+    ("heading", "unit"),
+    [
+        ("Age next birthday", "years"),
+        ("Age [mths]", "months"),
+        ("AgeWeeks", "weeks"),
+        ("age.in.days", "days"),
+        ("Months of age", "months"),
+        ("Age at visit (month)", "months"),
+        ("age_at_visit_wk", "weeks"),
+        ("Age on collection day", None),
+        ("Aged", None),
+    ],
+)
+def test_a_heading_states_a_unit_only_in_so_many_words(read, heading, unit):
+    assert read(f"id,{heading}", "a,20", columns={"age": heading}).age_unit == unit
+
+
+def test_a_column_may_give_each_age_its_unit(read):
+    sheet = read("id,age,Units", "a,6,Months", "b,3,yrs", "c,,", "d,730.5,days")
+    assert sheet.table["age"].to_dict() == pytest.approx({"a": 0.5, "b": 3, "d": 2})
+    assert read("id,age,unit", "a,6,ICU").table["unit"].tolist() == ["ICU"]
+
+
+@pytest.mark.parametrize(
+    ("headings", "row", "fractions"),
+    [
+        ("cell_purity,cell_passage", "96,4", {}),
+        ("Neut,Lymph,Mono", "3.9,1.8,0.4", {}),
+        ("cell_gran", "0.6", {}),
+        ("Neut,Lymph,Neut %,Lymph %", "3.9,1.8,70,30", {"neu": 0.7, "lymph": 0.3}),
+        ("Gran,Neu,Eos,B", "0.7,0.6,0.1,0.3", {"neu": 0.6, "eos": 0.1, "b": 0.3}),
+        ("cell_gran,cell_b,cell_passage", "75,25,3", {"gran": 0.75, "b": 0.25}),
+        ("cell_gran,cell_b,cell_treg", "0.7,0.2,0.1", {"gran": 0.7, "b": 0.2, "treg": 0.1}),
+    ],
+)
+def test_cell_fractions_name_cell_types_and_sum_to_one(read, headings, row, fractions):
+    cells = read(f"id,age,{headings}", f"a,50,{row}").table.filter(regex="^cell_").loc["a"]
+    assert cells.to_dict() == pytest.approx({f"cell_{name}": x for name, x in fractions.items()})
+
+
+def test_a_fraction_that_is_named_needs_no_others(read):
+    sheet = read("id,age,PMN", "a,50,60", columns={"cell_gran": "PMN"})
+    assert sheet.table["cell_gran"].tolist() == [0.6]
+
+
+def test_barcodes_win_over_a_batch_that_never_changes(read):
+    sheet = read("id,age,batch", "20010020_R01C01,50,x", "20010021_R01C01,60,x")
+    assert sheet.table["batch"].tolist() == ["20010020", "20010021"]
+
+
+def test_a_donor_is_one_donor_however_typed(read):
+    table = read(*column("donor", ["Ab 1", "AB  1", "012", "12", "12.0", "120", "NA"])).table
+    assert table["donor"].fillna("-").tolist() == ["Ab 1", "Ab 1", "012", "012", "012", "120", "-"]
+
+
+def test_only_the_last_rows_can_be_totals_and_they_are_listed(read):
+    sheet = read("id,age", "Sum,40", "b,50", "Average,45", "Made in March,")
+    assert sheet.table.index.tolist() == ["Sum", "b"]
+    assert "row of totals (1): Average." in sheet.notes[0]
+
+
+def test_geo_characteristics_are_unpacked_from_a_table(read):
+    sheet = read(
+        "geo_accession,characteristics_ch1,characteristics_ch1.1,characteristics_ch1.2",
+        "GSM7,age (months): 30,diagnosis: cancer-free control,blood",
+        "GSM8,diagnosis: cancer,Age (months): 41,blood",
+    )
+    assert sheet.age_unit == "months"
+    assert sheet.table.drop(columns="group").to_dict("list") == {
+        "age": [30, 41],
+        "case": [False, True],
+        "characteristics_ch1.2": ["blood", "blood"],
+    }
+
+
+def test_own_columns_are_kept_and_never_pass_for_standard_ones(read):
+    sheet = read(
+        "id;age;Gender;BMI;alcohol;code;split;sheet_split;group;cell_line",
+        "a;50;f;22,5;None;007;x;1;young;HeLa",
+        "b;60;m;NA;n/a;12;y;2;old;",
+        columns={"group": "none"},
+    )
+    expected = {
+        "sex": ["F", "M"],
+        "BMI": [22.5, None],
+        "alcohol": ["None", None],
+        "code": ["007", "12"],
+        "sheet_sheet_split": ["x", "y"],
+        "sheet_split": [1.0, 2.0],
+        "sheet_group": ["young", "old"],
+        "sheet_cell_line": ["HeLa", None],
+    }
+    pd.testing.assert_frame_equal(
+        sheet.table.iloc[:, 3:], pd.DataFrame(expected, index=sheet.table.index)
+    )
+
+
+def test_what_was_understood_is_described_without_ids(read):
+    sheet = read("Sample ID,Age (weeks),dx", "ann,5,MS", "bob,6,HC", "cy,7,MS", "di,,HC")
+    assert sheet.columns == {"sample": "Sample ID", "age": "Age (weeks)", "group": "dx"}
+    assert sheet.describe().splitlines() == [
+        "Columns: sample from 'Sample ID', age from 'Age (weeks)', group from 'dx'.",
+        "Ages: in weeks.",
+        "Groups: 1 'HC' (controls), 2 'MS'.",
+    ]

@@ -41,7 +41,7 @@ def test_a_character_may_straddle_the_sample_that_tells_the_encoding(tmp_path):
 @pytest.mark.parametrize("read_ahead", [False, True])
 @pytest.mark.parametrize("damage", [lambda data: data[:-9], lambda data: data[:-7] + b"1234567"])
 def test_a_damaged_archive_is_refused(tmp_path, monkeypatch, compress, read_ahead, damage):
-    monkeypatch.setattr(text, "_SAMPLE_BYTES", 100)
+    monkeypatch.setattr(text, "_OPENING_BYTES", 100)
     path = tmp_path / "cut.gz"
     path.write_bytes(damage(compress(TEXT.encode() * 5000)))
     with (

@@ -29,7 +29,7 @@ _REFUSED = {
     (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"): (
         "a Python pickle, which can run code when opened. Save it as Parquet or CSV"
     ),
-    (b"\x89HDF", b"ARROW1", b"\x93NUMPY", b"%PDF", b"\x28\xb5\x2f\xfd"): (
+    (b"\x89HDF", b"ARROW1", b"\x93NUMPY", b"%PDF"): (
         "in a format that clockbook does not read. Save it as Parquet or CSV"
     ),
     (b"<!DOCTYPE", b"<!doctype", b"<html", b"<?xml"): (

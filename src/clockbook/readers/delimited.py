@@ -4,11 +4,14 @@ import csv
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
+Row = tuple[int, list[str]]
+"""The number of a line, and its cells."""
+
 # On a tie the earlier wins: commas may be decimal, and spaces may be part of a name.
 SEPARATORS = "\t;,| "
 
 
-def split_rows(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
+def split_rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
     """Split text into rows, each with the number of its first line. Quotes may span lines."""
     if separator == " ":
         lines = (line.strip() + "\n" for line in lines)

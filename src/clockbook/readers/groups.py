@@ -8,13 +8,24 @@ import pandas as pd
 
 from clockbook.errors import InputError
 from clockbook.readers.cells import examples, fold, is_missing, quote
-from clockbook.readers.sheet_columns import GROUP_NAMES, column_key, named_columns
+from clockbook.readers.sheet_columns import (
+    GROUP_NAMES,
+    column_key,
+    how_to_name,
+    is_known_column,
+    named_columns,
+    splits,
+    which_column,
+)
 
 _SURE_WORDS = {"control", "controls", "ctrl", "ctrls", "ctl", "healthy", "hc", "unaffected"}
-_CONTROL_WORDS = _SURE_WORDS | {"normal", "con", "ctr", "nc", "cn", "wt", "wildtype"}
+_SHORT_FORMS = {"con", "ctr", "nc", "cn", "wt", "wildtype"}  # These have other meanings too.
+_CONTROL_WORDS = _SURE_WORDS | _SHORT_FORMS | {"normal"}
 _FILLER = {"subject", "subjects", "donor", "donors", "volunteer", "individual", "sample", "group"}
+_QUALIFIER = re.compile(r"\w+[ -]free\b|\b((age|sex|and)\W+)*matched\b")
 _NO, _YES = {"0", "no", "n", "false"}, {"1", "yes", "y", "true"}
 _MOST_GROUPS = 12
+_VAGUE_NAMES = ("status", "condition")
 _ABOUT_DISEASE = re.compile(
     r"(?!.*(age|year|month|date|duration|onset|score|activity|severity))"
     r".*(disease|diagnos|casecontrol|^group|^(is)?(control|healthy)$)"
@@ -23,27 +34,36 @@ _LEGEND = re.compile(r"(\w+) *= *([^,;()=]+?) *(?=[,;)]|$| \w+ *=)")
 
 
 def find_group_column(table: pd.DataFrame, control: Sequence[str] | None, path: Path) -> str | None:
-    """Find the column of groups: by its name, or else because it plainly names controls."""
-    control = control or ()
-    named = [
-        column
-        for column in named_columns(table, GROUP_NAMES)
-        if not table[column].str.startswith("Public on").all()  # GEO's own "status".
-    ]
-    named += [
-        column
-        for column in table.columns.drop(named)
-        if _ABOUT_DISEASE.match(column_key(column))
-        and (1 < table[column].nunique() <= _MOST_GROUPS or _LEGEND.search(column))
-    ]
-    with_controls = [column for column in named if _controls(_keys(table[column]), control)]
-    if with_controls or [column for column in named if column_key(column) == "group"]:
-        first = named[0] if column_key(named[0]) == "group" else with_controls[0]
-        return _finest(table, first, with_controls, control, path)
-    others = [column for column in table.columns if _names_controls(table[column], control)]
-    if others:
-        return _finest(table, others[0], others, control, path)
-    return named[0] if named else None
+    """Find the column of groups, if every column that could be it has the same controls.
+
+    Of those, ``group`` is taken, or else the one that tells the most diseases apart.
+    """
+    clear, vague, unnamed = _candidates(table, control or ())
+    candidates = [*clear, *vague, *unnamed]
+    controls = {name: _control_rows(table[name], control or ()) for name in candidates}
+    led = [name for name in candidates if controls[name].any()]
+    standard = [name for name in led if column_key(name) == "group"]
+    if standard:
+        candidates = led = standard if control else [name for name in led if name in clear]
+    elif control and led:
+        candidates = led = [name for name in led if name not in unnamed] or led
+    elif set(led) & set(clear):  # Beside a diagnosis, a "status" of pass and fail is no rival.
+        candidates = [name for name in candidates if name in clear or name in led]
+    if not led:
+        if len(candidates) > 1 or (vague and table[vague[0]].nunique() == 1):
+            raise which_column("group", candidates, path)
+        return next(iter(candidates), None)
+    if not clear and not control and _is_coded(_keys(table[led[0]])):
+        # Under a vague name, yes and no may as well be those of any other such column.
+        others = [name for name in table.columns.drop(candidates) if not is_known_column(name)]
+        candidates += [name for name in others if _is_coded(_keys(table[name]))]
+    split = controls[led[0]]
+    if not all(
+        controls[name].equals(split) if name in led else splits(split, _keys(table[name]))
+        for name in candidates
+    ):
+        raise which_column("group", candidates, path)
+    return max(standard or led, key=lambda name: table[name].nunique())
 
 
 def read_groups(
@@ -53,21 +73,17 @@ def read_groups(
 
     Spellings of one label that differ in case or spacing become the commonest of them.
     """
-    column, control = _decoded(column), control or ()
+    column, control = column.replace(_legend(column)), control or ()
     keys = _keys(column)
     keys = keys[~keys.map(is_missing) | keys.isin(map(_key, control))]
     spelling = column[keys.index].groupby(keys).agg(_usual_spelling)
     controls = _controls(keys, control)
-    coded = set(keys) <= _NO | _YES
-    inverted = not control and coded and _is_control(fold(str(column.name)).removeprefix("is"))
     where = f"column {quote(str(column.name))}"
-    if inverted or (not controls and (control or len(spelling) > 1)):
-        problem = (
-            f"no group is named {examples(control)}" if control else "the controls are not obvious"
-        )
+    if problem := _doubt(keys, controls, control):
         raise InputError(
             f"{path}: {problem} in {where}, which has {examples(spelling, _MOST_GROUPS)}. Name "
-            "their label with --control or 'control:', or set 'columns: {group: none}'."
+            "each label of controls with --control LABEL (or 'control:' in the study file), or "
+            f"another column, or none, with {how_to_name('group')}."
         )
     if not controls and 0 < len(keys) < len(column):
         raise InputError(
@@ -75,6 +91,7 @@ def read_groups(
             "Write 'control' in them or remove their rows, or name their label with --control."
         )
     case = ~keys.isin(controls)
+    coded = set(keys) <= _NO | _YES
     group = case.map({True: "case", False: "control"}) if coded else keys.map(spelling)
     if not controls:
         notes = [f"No sample is a control: all are {examples(spelling)} in {where}."]
@@ -83,6 +100,40 @@ def read_groups(
     else:
         notes = []
     return pd.DataFrame({"group": group.astype("str"), "case": case}), notes
+
+
+def _candidates(
+    table: pd.DataFrame, control: Sequence[str]
+) -> tuple[list[str], list[str], list[str]]:
+    """List the columns named for groups, those that may be, and others that name controls."""
+    named = [
+        name
+        for name in named_columns(table, GROUP_NAMES)
+        if not table[name].str.startswith("Public on").all()  # GEO's own "status".
+    ]
+    clear = [name for name in named if column_key(name) not in _VAGUE_NAMES]
+    vague, unnamed = [name for name in named if name not in clear], []
+    for name in table.columns.drop(named):
+        few_labels = 1 < table[name].nunique() <= _MOST_GROUPS
+        if _ABOUT_DISEASE.match(column_key(name)) and (few_labels or _LEGEND.search(name)):
+            (clear if _LEGEND.search(name) else vague).append(name)
+        elif few_labels and _names_controls(_keys(table[name]), control):
+            unnamed.append(name)
+    return clear, vague, unnamed
+
+
+def _doubt(keys: pd.Series, controls: set[str], control: Sequence[str]) -> str | None:
+    """Say why the controls cannot be told from the patients, if they cannot."""
+    if control:
+        absent = [label for label in control if not _controls(keys, [label])]
+        return f"no group is named {examples(absent)}" if absent else None
+    others = set(keys) - controls
+    inverted = set(keys) <= _NO | _YES and _is_control(fold(str(keys.name)).removeprefix("is"))
+    if inverted or (not controls and len(others) > 1):
+        return "the controls are not obvious"
+    if any(_words(key) & _CONTROL_WORDS or key == "no disease" for key in others):
+        return "it is not clear which labels are controls"
+    return None
 
 
 def _usual_spelling(typed: pd.Series) -> str:
@@ -95,12 +146,8 @@ def _key(label: str) -> str:
 
 
 def _keys(column: pd.Series) -> pd.Series:
-    column = _decoded(column)
-    return column.map({label: _key(label) for label in column.unique()})
-
-
-def _decoded(column: pd.Series) -> pd.Series:
-    return column.replace(_legend(column))
+    legend = _legend(column)
+    return column.map({label: _key(legend.get(label, label)) for label in column.unique()})
 
 
 def _legend(column: pd.Series) -> dict[str, str]:
@@ -108,9 +155,17 @@ def _legend(column: pd.Series) -> dict[str, str]:
     return dict(_LEGEND.findall(str(column.name)))
 
 
+def _words(key: str) -> set[str]:
+    return set(re.findall(r"[^\W\d_]+|\d+", re.sub(r"wild.type", "wt", key))) - _FILLER
+
+
 def _is_control(key: str, words: set[str] = _CONTROL_WORDS) -> bool:
-    used = set(re.findall(r"[^\W_]+", re.sub(r"wild.type", "wt", key))) - _FILLER
-    return bool(used & words) and used <= _CONTROL_WORDS
+    return bool(_words(key) & words) and _words(key) <= _CONTROL_WORDS
+
+
+def _is_coded(keys: pd.Series) -> bool:
+    labels = {label for label in keys.unique() if not is_missing(label)}
+    return len(labels) > 1 and labels <= _NO | _YES
 
 
 def _controls(keys: pd.Series, control: Sequence[str]) -> set[str]:
@@ -120,34 +175,17 @@ def _controls(keys: pd.Series, control: Sequence[str]) -> set[str]:
     labels = {label for label in labels if not is_missing(label)}
     if labels <= _NO | _YES:
         return labels & _NO
-    # "CN" or "WT" means control on its own, but beside "control" it is something else.
-    sure = {label for label in labels if _is_control(label, _SURE_WORDS | {"normal"})}
-    return sure or set(filter(_is_control, labels))
+    # "CN" or "PD-free control" means control on its own, but not beside a plainer label.
+    if plain := {label for label in labels if _is_control(label, _CONTROL_WORDS - _SHORT_FORMS)}:
+        return plain
+    likely = {label for label in labels if _is_control(_QUALIFIER.sub("", label))}
+    return likely if len(likely) == 1 else set()
 
 
-def _names_controls(column: pd.Series, control: Sequence[str]) -> bool:
-    if not 1 < column.nunique() <= _MOST_GROUPS:
-        return False
+def _control_rows(column: pd.Series, control: Sequence[str]) -> pd.Series:
     keys = _keys(column)
-    if control:
-        return bool(_controls(keys, control))
-    return any(_is_control(key, _SURE_WORDS) for key in keys.unique())
+    return keys.isin(_controls(keys, control))
 
 
-def _finest(
-    table: pd.DataFrame, first: str, columns: list[str], control: Sequence[str], path: Path
-) -> str:
-    """Choose between columns that agree on who is a control, and refuse those that do not."""
-    if column_key(first) == "group":
-        return first
-
-    def is_control(column: str) -> pd.Series:
-        keys = _keys(table[column])
-        return keys.isin(_controls(keys, control))
-
-    if rivals := [column for column in columns if not is_control(column).equals(is_control(first))]:
-        raise InputError(
-            f"{path}: columns {quote(first)} and {quote(rivals[0])} name different controls. "
-            "Choose one with 'columns: {group: NAME}' in the study file, or name it 'group'."
-        )
-    return max(columns, key=lambda column: table[column].nunique())
+def _names_controls(keys: pd.Series, control: Sequence[str]) -> bool:
+    return any(control or _words(key) & _SURE_WORDS for key in _controls(keys, control))

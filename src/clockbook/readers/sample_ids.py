@@ -8,6 +8,7 @@ import pandas as pd
 
 from clockbook.errors import InputError
 from clockbook.readers.cells import examples, fold
+from clockbook.readers.sheet_columns import how_to_name
 
 BARCODE = re.compile(r"(?<!\d)(\d{8,})_r\d\dc\d\d", re.IGNORECASE)
 """A Sentrix barcode: the slide, then the position on it."""
@@ -44,7 +45,7 @@ def match_samples(
             if any(pairs.get(sample, match) != match for sample, match in best.items()):
                 raise InputError(
                     f"The sample sheet matches the matrix in two ways, by {best_name} and by "
-                    f"{name!r}. Choose one with 'columns: {{sample: NAME}}' in the study file."
+                    f"{name!r}. Choose one with {how_to_name('sample')}."
                 )
             if len(pairs) > len(best):
                 best, best_name = pairs, repr(name)

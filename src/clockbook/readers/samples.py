@@ -1,40 +1,38 @@
 """Sample sheets: who each sample is."""
 
-import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
-from clockbook.errors import InputError
+from clockbook.errors import InputError, suggest
 from clockbook.readers import sheet_columns
-from clockbook.readers.ages import read_ages
-from clockbook.readers.cells import (
-    examples,
-    fold,
-    is_missing,
-    is_number,
-    is_total,
-    quote,
-    to_number,
-)
+from clockbook.readers.ages import DAYS, find_age_column, find_unit_column, read_ages
+from clockbook.readers.cell_fractions import find_cell_columns, read_cell_fractions
+from clockbook.readers.cells import counted, examples, fold, is_missing, is_number, is_total, quote
 from clockbook.readers.groups import find_group_column, read_groups
 from clockbook.readers.sample_ids import BARCODE, match_samples
-from clockbook.readers.series import is_series_matrix, read_series_header
-from clockbook.readers.tables import find_column, read_table, to_numbers, where
+from clockbook.readers.series import is_series_matrix, read_series_header, split_characteristics
+from clockbook.readers.sheet_columns import how_to_name
+from clockbook.readers.sheet_in_matrix import probe_columns, without_betas
+from clockbook.readers.sheet_labels import find_label_column, read_labels, refuse_rounded
+from clockbook.readers.tables import choose_table, find_column, read_parts, to_numbers, where
 
 __all__ = ["SampleSheet", "left_out_note", "match_samples", "read_samples"]
 
-_SEXES = {"f": "F", "female": "F", "woman": "F", "m": "M", "male": "M", "man": "M"}
-_ROUNDED = re.compile(r"\d([.,]\d{1,5})?E\+\d\d")
 _RESERVED = frozenset(
     {"sample", "age", "group", "case", "cohort", "sex", "batch", "donor", "smoking", "file"}
     | {"source", "panel", "simulated", "matrix_id", "split", "audit", "train", "validation"}
     | {"shifts", "test", "screened", "labelled", "content", "depth", "coverage", "fold"}
     | {"cells", "cells_estimated"}
 )
+"""Names that mean something to the analyses, which a user's own column must not take."""
+
 _OTHER_NAMES = ("title", "source_name", "source_name_ch1", "description", "supplementary_file")
+_CODE = r"0\d+|\d{16,}"
+"""Digits that would not survive as a number."""
 
 
 @dataclass(frozen=True)
@@ -45,13 +43,16 @@ class SampleSheet:
     ----------
     table
         Indexed by sample ID: ``age``, ``group`` and ``case``, then those of ``sex``, ``batch``,
-        ``donor``, ``cohort``, ``smoking``, ``file`` and ``cell_*`` that the sheet has.
+        ``donor``, ``cohort``, ``smoking``, ``file`` and ``cell_*`` that the sheet has, then its
+        other columns. One whose heading the analyses reserve is kept as ``sheet_<heading>``.
     notes
         What was decided or left out, as sentences.
     age_unit
         ``"years"``, ``"months"``, ``"weeks"`` or ``"days"``; None if nothing states it.
     aliases
         Other names by which a matrix may know each sample, for `match_samples`.
+    columns
+        The heading that each role was read from.
     """
 
     table: pd.DataFrame
@@ -62,15 +63,23 @@ class SampleSheet:
 
     def describe(self) -> str:
         """Say in a few lines what was understood. No sample is named."""
-        roles = ", ".join(f"{role} = {quote(name)}" for role, name in self.columns.items())
-        lines = [f"Columns: {roles}."]
+        roles = (
+            role if name == role else f"{role} from {quote(name)}"
+            for role, name in self.columns.items()
+        )
+        lines = [f"Columns: {', '.join(roles)}."]
         if "age" in self.table:
-            lines.append(f"Ages: in {self.age_unit or 'no stated unit'}.")
-            sizes = self.table.groupby(["case", "group"]).size()
+            sizes = self.table.value_counts(["case", "group"]).sort_index().reset_index()
             groups = (
-                f"{n:,} {quote(g)}{'' if case else ' (controls)'}" for (case, g), n in sizes.items()
+                f"{count:,} {quote(group)}{'' if case else ' (controls)'}"
+                for case, group, count in sizes.itertuples(index=False)
             )
-            lines.append(f"Samples: {', '.join(groups)}.")
+            lines += [
+                f"Ages: in {self.age_unit or 'no stated unit'}.",
+                f"Groups: {', '.join(groups)}.",
+            ]
+        if "batch" in self.table and "batch" not in self.columns:
+            lines.append(f"Batches: {counted(self.table['batch'].nunique(), 'slide')}, by barcode.")
         return "\n".join(lines)
 
 
@@ -82,7 +91,7 @@ def read_samples(
     age_unit: str | None = None,
     need_age: bool = True,
 ) -> SampleSheet:
-    """Read a sample sheet, or the samples of a GEO series matrix.
+    """Read a sample sheet, or what a beta matrix or a GEO series matrix says of its samples.
 
     A sample without an age or a group is left out and named in the notes. Without a column of
     groups, everyone is a control.
@@ -90,47 +99,54 @@ def read_samples(
     Parameters
     ----------
     path
-        Any table that `read_table` reads, or a series matrix.
+        Any table that `read_table` reads, or a matrix with ages above or beside its probes.
     columns
-        The sheet's name for a column, where it is not obvious: ``{"age": "Age at exam"}``.
+        The sheet's heading for a role, where it is not obvious: ``{"age": "Age at entry"}``.
         ``{"group": "none"}`` ignores groups.
     control
-        The label of the control group, where it is not obvious.
+        The label or labels of the controls, where they are not obvious.
     age_unit
         Give ages in this unit, and take it for ages of no stated unit.
     need_age
         If false, only identify the samples: ``age``, ``group`` and ``case`` are not read.
-    """
-    path, columns = Path(path), columns or {}
-    control = [control] if isinstance(control, str) else list(control or ())
-    text = _read_text(path, columns)
-    stated = sheet_columns.stated_columns(text, columns, path)
-    age = (stated.get("age") or sheet_columns.age_column(text, path)) if need_age else None
-    headings = list(text.columns)
-    text, ids = _identify(text, stated.get("sample"), age, path)
-    table, unit, group = text[[]], None, None
-    notes: list[str] = []
-    if age is not None:
-        ages, unit = read_ages(text[age], path, age_unit)
-        if ages.isna().all():
-            raise InputError(f"{path}: no sample has an age in column {quote(age)}. Fill it in.")
-        group = stated["group"] if "group" in stated else find_group_column(text, control, path)
-        groups, notes = _read_groups(text, group, control, path)
-        if group is None and "group" not in stated:
-            notes.append("The sheet names no groups, so every sample counts as a control.")
-        table = ages.dropna().to_frame("age").join(groups, how="inner")
-        notes += left_out_note(ids[ages.isna()], "no age")
-        notes += left_out_note(ids[ages.notna()].drop(table.index), "no group")
-        if table.empty:
-            raise InputError(f"{path}: no sample has both an age and a group. Fill them in.")
 
-    aliases = _aliases(text) if "sample" not in stated else text[[]]
-    fields = sheet_columns.optional_columns(text.drop(columns=group or [])) | stated
-    details, detail_notes = _read_details(text, fields, aliases, path)
+    Raises
+    ------
+    InputError
+        If the sheet has more than one reading. The message names the option that settles it.
+    """
+    if age_unit is not None and age_unit not in DAYS:
+        raise InputError(f"{quote(age_unit)} is not a unit of age.{suggest(age_unit, DAYS)}")
+    path = Path(path)
+    control = [control] if isinstance(control, str) else [str(label) for label in control or ()]
+    text = _read_text(path, columns or {})
+    roles = sheet_columns.stated_columns(text, columns or {}, path)
+    headings, ids_stated = text.columns, "sample" in roles
+    if not need_age:
+        roles |= dict.fromkeys(["age", "age_unit", "group"])
+    elif "age" not in roles:
+        roles["age"] = find_age_column(text, path)
+
+    text = _with_barcodes(text)
+    ids, notes = _identify(text, roles.get("sample"), roles["age"], path)
+    text, roles["sample"] = text.loc[ids.index], str(ids.name)
+    aliases = text[[]] if ids_stated else _aliases(text)
+
+    table, unit = text[[]], None
+    if need_age:
+        roles.setdefault("age_unit", find_unit_column(_unclaimed(text, roles)))
+        if "group" not in roles:
+            roles["group"] = find_group_column(_unclaimed(text, roles), control, path)
+            if roles["group"] is None:
+                notes.append("The sheet names no groups, so every sample counts as a control.")
+        table, unit, people_notes = _read_people(text, roles, control, age_unit, path)
+        notes += people_notes
+    details, roles, detail_notes = _read_details(text, roles, aliases, path)
+
+    order = dict.fromkeys([*sheet_columns.ROLES, *roles])
+    taken = {role: name for role in order if (name := roles.get(role)) is not None}
+    own = _own_columns(_unclaimed(text[headings], taken), path)
     index = pd.Index(ids[table.index], name="sample")
-    roles = {"sample": str(ids.name), "age": age, "group": group} | fields
-    taken = {role: name for role, name in roles.items() if name is not None}
-    own = _own_columns(text[[name for name in headings if name not in taken.values()]])
     return SampleSheet(
         table.join(details).join(own).set_axis(index),
         (*notes, *detail_notes),
@@ -140,63 +156,65 @@ def read_samples(
     )
 
 
-def _own_columns(text: pd.DataFrame) -> pd.DataFrame:
-    own = {}
-    for heading in text.columns:
-        name = (
-            f"sheet_{heading}" if heading in _RESERVED or heading.startswith("cell_") else heading
-        )
-        cells = text[heading].mask(text[heading].map(is_missing))
-        numeric = cells.dropna().map(is_number).all()
-        own[name] = cells.map(to_number, na_action="ignore").astype(float) if numeric else cells
-    return pd.DataFrame(own, index=text.index)
+def left_out_note(ids: pd.Series | pd.Index, reason: str) -> list[str]:
+    """Name every sample that is left out for one reason, if any is."""
+    return [f"Left out for having {reason} ({len(ids):,}): {', '.join(ids)}."] if len(ids) else []
 
 
 def _read_text(path: Path, columns: Mapping[str, str]) -> pd.DataFrame:
     if is_series_matrix(path):
         return read_series_header(path).samples
     stated = set(map(fold, columns.values()))
-    text = read_table(
-        path, expect=lambda name: sheet_columns.is_known_column(name) or fold(name) in stated
+    parts = read_parts(path, skip=probe_columns)
+    text = choose_table(
+        {name: without_betas(rows) for name, rows in parts.items()},
+        lambda name: sheet_columns.is_known_column(name) or fold(name) in stated,
+        path,
     )
     if text.empty:
         raise InputError(f"{path} has a header but no samples. Add a row for each.")
-    return text
+    return split_characteristics(text)
+
+
+def _unclaimed(text: pd.DataFrame, roles: Mapping[str, str | None]) -> pd.DataFrame:
+    return text[[name for name in text.columns if name not in roles.values()]]
 
 
 def _identify(
     text: pd.DataFrame, stated: str | None, age: str | None, path: Path
-) -> tuple[pd.DataFrame, pd.Series]:
-    """Keep the rows that are samples, and give their IDs."""
-    text = _with_barcodes(text)
+) -> tuple[pd.Series, list[str]]:
+    """Give the IDs of the rows that are samples, and note those taken for totals."""
     candidates = [stated] if stated else sheet_columns.id_columns(text)
     if not candidates:
         raise InputError(
             f"{path} has no sample IDs in any of {examples(text.columns, 12)}. "
-            "Name one 'sample', or set 'columns: {sample: NAME}' in the study file."
+            f"Name their column with {how_to_name('sample')}."
         )
     ids = text[candidates[0]]
-    # Rows of totals, of units and of footnotes are not samples.
-    summary = ids.mask(ids == "", text.iloc[:, 0]).map(is_total)
-    remark = (ids == "") | ids.str.startswith("#")
+    # Rows of units and of footnotes are not samples, nor are the totals below the last sample.
     has_data = text[age].str.contains(r"\d") if age else (text != "").sum(axis="columns") > 1
-    text = text[~summary & (has_data | ~remark)]
-    ids = ids[text.index]
+    ids = ids[has_data | ((ids != "") & ~ids.str.startswith("#"))]
+    if ids.empty:
+        raise InputError(f"{path} has a header but no samples. Add a row for each.")
+    labels = ids.mask(ids == "", text.iloc[:, 0])
+    totals = labels.map(is_total).astype(bool)
+    totals &= (ids == "") | (totals | ~has_data[ids.index])[::-1].cummin()[::-1]
+    ids = ids[~totals]
     if (ids == "").any():
         raise InputError(f"{where(ids, ids == '', path)}: the sample has no ID. Give it one.")
-    _refuse_rounded(ids, path)
+    refuse_rounded(ids, path)
     if ids.duplicated().any():
         raise InputError(
             f"{path} has duplicate sample IDs in column {quote(str(ids.name))}: "
-            f"{examples(ids[ids.duplicated()].unique())}. Make each one unique, or choose another "
-            "column with 'columns: {sample: NAME}' in the study file."
+            f"{examples(ids[ids.duplicated()].unique())}. Make each one unique, or name another "
+            f"column with {how_to_name('sample')}."
         )
-    return text, ids
+    return ids, left_out_note(labels[totals], "the name and place of a row of totals")
 
 
 def _with_barcodes(text: pd.DataFrame) -> pd.DataFrame:
     """Join slide and position into the name that array software gives each sample."""
-    slide = find_column(text, ["sentrix_id", "sentrix_barcode", "slide", "chip", "chip_id"])
+    slide = find_column(text, sheet_columns.SLIDE_NAMES)
     position = find_column(text, ["sentrix_position", "array", "position", "chip_position"])
     if slide is None or position is None or "Sentrix" in text:
         return text
@@ -223,51 +241,56 @@ def _aliases(text: pd.DataFrame) -> pd.DataFrame:
     ]
 
 
-def _read_groups(
-    text: pd.DataFrame, column: str | None, control: Sequence[str], path: Path
-) -> tuple[pd.DataFrame, list[str]]:
-    if column is not None:
-        return read_groups(text[column], control, path)
-    if control:
+def _read_people(
+    text: pd.DataFrame,
+    roles: Mapping[str, str | None],
+    control: Sequence[str],
+    unit: str | None,
+    path: Path,
+) -> tuple[pd.DataFrame, str | None, list[str]]:
+    """Read ``age``, ``group`` and ``case`` for the rows that have them, and the unit of age."""
+    cells = {role: text[name] for role, name in roles.items() if name is not None}
+    ages, unit = read_ages(cells["age"], path, unit, cells.get("age_unit"))
+    if ages.isna().all():
+        raise InputError(
+            f"{path}: no sample has an age in column {quote(str(ages.name))}. Fill it in."
+        )
+    if "group" in cells:
+        groups, notes = read_groups(cells["group"], control, path)
+    elif control:
         raise InputError(
             f"{path} has no column with the group {examples(control)}. "
-            "Check the label, or set 'columns: {group: NAME}' in the study file."
+            f"Check the label, or name the column with {how_to_name('group')}."
         )
-    return pd.DataFrame({"group": "control", "case": False}, index=text.index), []
+    else:
+        groups, notes = pd.DataFrame({"group": "control", "case": False}, index=text.index), []
+    table = ages.dropna().to_frame("age").join(groups, how="inner")
+    if table.empty:
+        raise InputError(f"{path}: no sample has both an age and a group. Fill them in.")
+    notes += left_out_note(cells["sample"][ages.isna()], "no age")
+    notes += left_out_note(cells["sample"][ages.notna()].drop(table.index), "no group")
+    return table, unit, notes
 
 
 def _read_details(
-    text: pd.DataFrame, fields: Mapping[str, str | None], aliases: pd.DataFrame, path: Path
-) -> tuple[pd.DataFrame, list[str]]:
-    details, notes = pd.DataFrame(index=text.index), []
-    for field, column in fields.items():
-        if column is None or field in ("sample", "age", "group"):
-            continue
-        if field.startswith("cell_"):
-            details[field] = to_numbers(text[column].str.rstrip("% "), path)
-        else:
-            details[field] = _read_labels(text[column], field, path)
-    cells = details.filter(regex="^cell_")
-    if 50 < cells.sum(axis="columns", min_count=1).dropna().median() < 150:
-        details[cells.columns] = cells / 100
-        notes.append("The cell fractions are percentages, and were divided by 100.")
-    if "batch" not in fields and (slides := _slides(aliases)) is not None:
-        details["batch"] = slides
-        notes.append("The sheet names no batch, so each sample's slide is taken as its batch.")
-    return details, notes
-
-
-def _read_labels(column: pd.Series, field: str, path: Path) -> pd.Series:
-    _refuse_rounded(column, path)
-    if field == "smoking":  # "None" is an answer here.
-        labels = column.mask(column.map(is_missing) & (column.map(fold) != "none"))
-    else:
-        labels = column.mask(column.map(is_missing))
-    if field in ("file", "donor"):
-        return labels
-    keys = labels.map(lambda label: fold(label).removesuffix(".0"), na_action="ignore")
-    labels = labels.str.removesuffix(".0").groupby(keys).transform("first")
-    return keys.map(_SEXES).fillna(labels).astype("str") if field == "sex" else labels
+    text: pd.DataFrame, roles: Mapping[str, str | None], aliases: pd.DataFrame, path: Path
+) -> tuple[pd.DataFrame, dict[str, str | None], list[str]]:
+    """Read the labels and the cell fractions, and give every role with theirs added."""
+    free = _unclaimed(text, {**roles, "sample": None})  # IDs may also name donors or files.
+    found = {
+        role: roles[role] if role in roles else find_label_column(free, role, path)
+        for role in sheet_columns.LABEL_NAMES
+    }
+    labels = {role: read_labels(text[name], role, path) for role, name in found.items() if name}
+    cell_columns, notes = find_cell_columns(text, roles)
+    cells, cell_notes = read_cell_fractions(text, cell_columns, path)
+    n_batches = labels["batch"].nunique() if "batch" in labels else 0
+    slides = _slides(aliases) if "batch" not in roles and n_batches < 2 else None
+    if slides is not None and slides.nunique() > n_batches:
+        labels["batch"], found["batch"] = slides, None
+        notes.append("The sheet names no batches, so each sample's slide is taken as its batch.")
+    details = pd.DataFrame(labels, index=text.index).join(cells)
+    return details, {**roles, **found, **cell_columns}, [*notes, *cell_notes]
 
 
 def _slides(aliases: pd.DataFrame) -> pd.Series | None:
@@ -278,16 +301,18 @@ def _slides(aliases: pd.DataFrame) -> pd.Series | None:
     return None
 
 
-def _refuse_rounded(column: pd.Series, path: Path) -> None:
-    """Refuse what Excel makes of a long number, which merges different slides into one."""
-    rounded = column.str.match(_ROUNDED.pattern)
-    if rounded.any():
-        raise InputError(
-            f"{where(column, rounded, path)}: {quote(column[rounded].iloc[0])} is a long number "
-            "that a spreadsheet has rounded. Format the column as text and enter it again."
-        )
+def _own_columns(text: pd.DataFrame, path: Path) -> pd.DataFrame:
+    own = {}
+    for heading in text.columns:
+        name = heading
+        while name in _RESERVED or name.startswith("cell_") or (name != heading and name in text):
+            name = f"sheet_{name}"
+        own[name] = _numbers_or_text(text[heading], path)
+    return pd.DataFrame(own, index=text.index)
 
 
-def left_out_note(ids: pd.Series | pd.Index, reason: str) -> list[str]:
-    """Name every sample that is left out for one reason, if any is."""
-    return [f"Left out for having {reason} ({len(ids):,}): {', '.join(ids)}."] if len(ids) else []
+def _numbers_or_text(column: pd.Series, path: Path) -> pd.Series:
+    with suppress(InputError):
+        if not column.str.fullmatch(_CODE).any():
+            return to_numbers(column, path)
+    return column.mask(column.map(is_missing) & (column.map(fold) != "none"))  # "None" answers.

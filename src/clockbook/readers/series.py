@@ -1,6 +1,8 @@
 """The header of a GEO series matrix, which describes the series and its samples."""
 
+import re
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,8 +11,10 @@ import pandas as pd
 from clockbook.errors import InputError
 from clockbook.readers.cells import clean
 from clockbook.readers.delimited import split_line
+from clockbook.readers.sheet_columns import column_key
 from clockbook.readers.text import first_bytes, open_text
 
+_CHARACTERISTICS = re.compile(r"(!?Sample_)?characteristics(_ch1)?([._]\d+| \(column \d+\))?")
 _FIELDS = {
     "geo_accession": "geo_accession",
     "title": "title",
@@ -63,6 +67,17 @@ def read_series_header(path: Path) -> SeriesHeader:
     return SeriesHeader(_samples(tags, path), tuple(files), first_row[:1] not in ("", "!"))
 
 
+def split_characteristics(table: pd.DataFrame) -> pd.DataFrame:
+    """Give each key of GEO's ``key: value`` cells a column, unless the table has it already."""
+    packed = [name for name in table.columns if _CHARACTERISTICS.fullmatch(name)]
+    unpacked = _characteristics((table[name].tolist() for name in packed), table.index)
+    if unpacked.empty:
+        return table
+    rest = table.drop(columns=packed)
+    present = set(map(column_key, rest.columns))
+    return rest.join(unpacked[[key for key in unpacked.columns if column_key(key) not in present]])
+
+
 def _samples(tags: dict[str, list[list[str]]], path: Path) -> pd.DataFrame:
     if not tags["!Sample_geo_accession"]:
         raise InputError(f"{path} has no !Sample_geo_accession line. Download it again.")
@@ -71,14 +86,21 @@ def _samples(tags: dict[str, list[list[str]]], path: Path) -> pd.DataFrame:
         for values in tags[f"!Sample_{tag}"]:
             for row, value in zip(rows, values, strict=False):
                 row.setdefault(field, value)
+    lines = tags["!Sample_characteristics_ch1"]
+    if any(len(values) < len(rows) for values in lines):
+        raise InputError(f"{path} describes fewer samples than it names. Download it again.")
+    index = pd.RangeIndex(1, len(rows) + 1, name="sample number")
+    fields = pd.DataFrame(rows, index=index, dtype="str").fillna("")
+    return fields.join(_characteristics(lines, index).drop(columns=fields.columns, errors="ignore"))
+
+
+def _characteristics(lines: Iterable[list[str]], index: pd.Index) -> pd.DataFrame:
     # One key may stand on different lines for different samples, and in different cases.
+    rows: list[dict[str, str]] = [{} for _ in index]
     spelling: dict[str, str] = {}
-    for values in tags["!Sample_characteristics_ch1"]:
-        if len(values) < len(rows):
-            raise InputError(f"{path} describes fewer samples than it names. Download it again.")
+    for values in lines:
         for row, value in zip(rows, values, strict=False):
             key, colon, content = map(str.strip, value.partition(":"))
             if colon:
                 row.setdefault(spelling.setdefault(key.casefold(), key), content)
-    index = pd.RangeIndex(1, len(rows) + 1, name="sample number")
     return pd.DataFrame(rows, index=index, dtype="str").fillna("")

@@ -1,7 +1,7 @@
-"""Tell which column of a sample sheet holds what."""
+"""Tell which column of a sample sheet holds what, and ask where two could."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -21,57 +21,75 @@ SAMPLE_NAMES = (
 
 GROUP_NAMES = (
     *("group", "casecontrol", "casecontrolstatus", "casestatus", "diseasestate", "diseasestatus"),
-    *("diagnosis", "disease", "condition", "samplegroup", "diseasegroup", "phenotype", "dx"),
-    *("status", "case", "iscase", "affected"),
+    *("diagnosis", "disease", "samplegroup", "diseasegroup", "phenotype", "dx", "case", "iscase"),
+    *("affected", "condition", "status"),
 )
-_NAMES = {
+SLIDE_NAMES = ("slide", "slideid", "sentrixid", "sentrixbarcode", "chip", "chipid")
+LABEL_NAMES = {
     "sex": ("sex", "gender"),
     "batch": (
-        *("batch", "batchid", "slide", "sentrixid", "sentrixbarcode", "chip", "chipid"),
-        *("plate", "sampleplate", "plateid"),
+        *("batch", "batchid", *SLIDE_NAMES, "plate", "sampleplate", "plateid"),
+        *("sequencingbatch", "seqbatch", "librarybatch", "sequencingrun", "flowcell", "flowcellid"),
     ),
     "donor": DONOR_NAMES,
     "cohort": ("cohort", "study", "series", "seriesid"),
     "smoking": ("smoking", "smokingstatus", "smoker"),
     "file": ("file", "filename", "path", "filepath", "bam", "bamfile", "readfile"),
 }
-_CELLS = {
-    "gran": "gran|granulocytes?",
-    "neu": "neu|neut|neutro|neutrophils?",
-    "eos": "eos|eosino|eosinophils?",
-    "cd4t": "cd4t?(cells?)?",
-    "cd8t": "cd8t?(cells?)?",
-    "b": "b|bcells?",
-    "nk": "nk(cells?)?",
-    "mono": "mono|monocytes?",
+ROLES = ("sample", "age", "age_unit", "group", *LABEL_NAMES)
+
+AGE_UNITS = {
+    "years": r"y|yrs?|years?|yo|y/o|y\.o",
+    "months": "m|mos?|mths?|months?",
+    "weeks": "w|wks?|weeks?",
+    "days": "d|days?",
 }
-FIELDS = ("sample", "age", "group", *_NAMES)
+ANY_AGE_UNIT = "|".join(AGE_UNITS.values())
+AGE_AT_SAMPLING = re.compile(
+    r"(chronological|chron|calendar|donor|subject|patient|sample|true|actual)?age"
+    r"(at(timeof)?(visit|sampling|exam|biopsy|(sample|blood|dna)?(collection|draw)))?"
+    rf"(in)?({ANY_AGE_UNIT})?"
+)
 
 _GEO_DECORATION = re.compile(r"^characteristics_ch\d\.\d+\.|[:.]ch\d$", re.IGNORECASE)
-_AGE = re.compile(
-    r"(chronological|chron|calendar|donor|subject|patient|sample|true|actual)?age"
-    r"(at(visit|sampling|(sample|blood)?(collection|draw)|recruitment|death))?"
-    r"(in)?(y|yrs?|years?|mo|mos|months?|wks?|weeks?|d|days?)?"
-)
+
+
+def undecorated(name: str) -> str:
+    """Remove what GEOquery and GEOparse add to a column's name."""
+    return _GEO_DECORATION.sub("", name)
 
 
 def column_key(name: str) -> str:
-    """Reduce a column's name to a key, without what GEOquery and GEOparse add to it."""
-    return name_key(_GEO_DECORATION.sub("", name))
+    """Reduce a column's name to the letters and digits that say what it holds."""
+    return name_key(undecorated(name))
 
 
 def is_known_column(name: str) -> bool:
     """Tell whether a name is one that sample sheets commonly use."""
     key = column_key(name)
-    lists = (SAMPLE_NAMES, GROUP_NAMES, *_NAMES.values())
-    return bool(_AGE.fullmatch(key)) or any(key in names for names in lists)
+    lists = (SAMPLE_NAMES, GROUP_NAMES, *LABEL_NAMES.values())
+    return bool(AGE_AT_SAMPLING.fullmatch(key)) or any(key in names for names in lists)
 
 
-def named_columns(table: pd.DataFrame, names: tuple[str, ...]) -> list[str]:
+def named_columns(table: pd.DataFrame, names: Sequence[str]) -> list[str]:
     """List the columns that have one of these keys and some value, in the order of the keys."""
     keys = {column: column_key(column) for column in table.columns}
     found = [column for name in names for column, key in keys.items() if key == name]
     return [column for column in found if not all(map(is_missing, table[column].unique()))]
+
+
+def how_to_name(role: str) -> str:
+    """Name the option that settles which column has a role."""
+    return f"--column {role}=NAME (or 'columns:' in the study file)"
+
+
+def which_column(role: str, candidates: Sequence[str], path: Path) -> InputError:
+    """Make the error that asks which of some columns has a role."""
+    optional = "" if role in ("sample", "age") else f"; {role}=none ignores them"
+    return InputError(
+        f"{path}: it is not clear which column is the {role}, among {examples(candidates, 12)}. "
+        f"Name it with {how_to_name(role)}{optional}."
+    )
 
 
 def stated_columns(
@@ -79,15 +97,15 @@ def stated_columns(
 ) -> dict[str, str | None]:
     """Look up the columns that the user has named. ``none`` says that there is no such column."""
     found: dict[str, str | None] = {}
-    for typed_field, name in stated.items():
-        field = fold(typed_field)
-        if field not in FIELDS and not field.startswith("cell_"):
-            raise InputError(f"'columns' has no key {quote(field)}.{suggest(field, FIELDS)}")
+    for typed_role, name in stated.items():
+        role = fold(typed_role)
+        if role not in ROLES and not role.startswith("cell_"):
+            raise InputError(f"A column cannot have the role {quote(role)}.{suggest(role, ROLES)}")
         alike = [column for column in table.columns if column_key(column) == column_key(name)]
         if name in table.columns or len(alike) == 1:
-            found[field] = name if name in table.columns else alike[0]
-        elif fold(name) == "none" and field not in ("sample", "age"):
-            found[field] = None
+            found[role] = name if name in table.columns else alike[0]
+        elif fold(name) == "none" and role not in ("sample", "age"):
+            found[role] = None
         else:
             raise InputError(f"{path} has no column {quote(name)}.{suggest(name, table.columns)}")
     return found
@@ -99,54 +117,12 @@ def id_columns(table: pd.DataFrame) -> list[str]:
     unique_text = table[first].is_unique and not any(map(is_number, table[first]))
     unnamed = first.startswith("Unnamed: ")
     named = named_columns(table, SAMPLE_NAMES)
-    files = named_columns(table, _NAMES["file"])
+    files = named_columns(table, LABEL_NAMES["file"])
     likely = [first] if unique_text and unnamed else []
     last_resort = [first] if unnamed or (unique_text and not is_known_column(first)) else []
     return list(dict.fromkeys([*likely, *named, *last_resort, *files]))
 
 
-def age_column(table: pd.DataFrame, path: Path) -> str:
-    """Find the age at sampling, never another age such as that at onset."""
-    found = [column for column in table.columns if _AGE.fullmatch(column_key(column))]
-    found = [column for column in found if column_key(column) == "age"] or found
-    if len(found) > 1:
-        found = [
-            column for column in found if re.search(r"y(ea)?r?s?$", column_key(column))
-        ] or found
-    if found and all(table[column].equals(table[found[0]]) for column in found):
-        return found[0]
-    nearest = found or [
-        column for column in table.columns if re.search(r"(?<![a-z])age", fold(column))
-    ]
-    raise InputError(
-        f"{path} has {'more than one' if found else 'no'} age column among "
-        f"{examples(nearest or table.columns, 12)}. Name one 'age', or set "
-        "'columns: {age: NAME}' in the study file."
-    )
-
-
-def optional_columns(table: pd.DataFrame) -> dict[str, str]:
-    """Find sex, batch, donor, cohort, smoking, file and cell fractions, where they are given."""
-    found = {}
-    for field, names in _NAMES.items():
-        columns = named_columns(table, names)
-        if field == "donor":  # A column "subject" may say no more than patient or control.
-            columns = [c for c in columns if "donor" in column_key(c) or table[c].nunique() > 2]
-        if columns:
-            found[field] = columns[0]
-    return found | _cell_columns(table)
-
-
-def _cell_columns(table: pd.DataFrame) -> dict[str, str]:
-    usual, prefixed = {}, {}
-    for column in table.columns:
-        if not any(is_number(cell.rstrip("% ")) for cell in table[column]):
-            continue
-        key = re.sub(r"^(cell(count)?|prop|frac)|(prop|frac|pct|percent)$", "", column_key(column))
-        cell = next((name for name, pattern in _CELLS.items() if re.fullmatch(pattern, key)), None)
-        if fold(column).startswith("cell_") and key not in ("", "type", "line", "number", "id"):
-            prefixed[f"cell_{cell}" if cell else fold(column)] = column
-        elif cell:
-            usual[f"cell_{cell}"] = column
-    # On its own, a column named "B" or "mono" could be anything.
-    return (usual if len(usual) >= 3 else {}) | prefixed
+def splits(coarse: pd.Series, fine: pd.Series) -> bool:
+    """Tell whether each label of one column goes with a single label of another."""
+    return bool((coarse.groupby(fine).nunique() <= 1).all())

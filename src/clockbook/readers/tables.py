@@ -4,7 +4,8 @@ import csv
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO
 
@@ -21,12 +22,14 @@ from clockbook.readers.cells import (
     quote,
     to_number,
 )
-from clockbook.readers.delimited import find_separator, split_rows
-from clockbook.readers.text import read_text
+from clockbook.readers.delimited import Row, find_separator, split_rows
+from clockbook.readers.text import MAX_TEXT_BYTES, check_text_size, open_text
 
-Row = tuple[int, list[str]]
+Skip = Callable[[Iterable[object]], set[int]]
+"""Given a header, the positions of the columns that are not wanted."""
 
 _HEADER_WITHIN = 100
+_OPENING_CHARACTERS = 4 * 2**20
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 _SECTION = re.compile(r"\[\w+\]")
 
@@ -57,9 +60,35 @@ def read_table(
     Stripped strings, ``""`` for an empty cell, indexed by line number. Columns are named as
     typed; one without a name is ``Unnamed: 0``, counting from zero.
     """
-    path = Path(path)
     expected = expect if callable(expect) else _is_one_of(expect)
-    parts = {name: _tidy(rows) for name, rows in _read_parts(path, comment).items()}
+    return choose_table(read_parts(Path(path), comment=comment), expected, Path(path))
+
+
+def read_parts(
+    path: Path, *, comment: str | None = None, skip: Skip = lambda _: set()
+) -> Mapping[str, Iterable[Row]]:
+    """Give the rows of each table in a file. Text and Parquet are read only as far as needed.
+
+    ``skip`` saves work in the formats that store columns; the others give every column.
+    """
+    match containers.file_format(path):
+        case "workbook":
+            sheets = containers.read_workbook(path)
+            return {name: enumerate(rows, 1) for name, rows in sheets.items()}
+        case "parquet":
+            return {"": enumerate(_parquet_rows(path, skip), 1)}
+        case "r":
+            frames = containers.read_r_tables(path)
+            return {name: enumerate(_frame_rows(frame, skip), 1) for name, frame in frames.items()}
+        case _:
+            return {"": _text_rows(path, comment)}
+
+
+def choose_table(
+    tables: Mapping[str, Iterable[Row]], expected: Callable[[str], object], path: Path
+) -> pd.DataFrame:
+    """Make a frame of the table whose header has the most expected names, as `read_table` does."""
+    parts = {name: _tidy(rows, path) for name, rows in tables.items()}
     parts = {name: rows for name, rows in parts.items() if rows}
     if not parts:
         raise InputError(f"{path} is empty. Save or export it again.")
@@ -135,47 +164,61 @@ def _is_one_of(names: Iterable[str]) -> Callable[[str], bool]:
     return lambda name: name_key(name) in keys
 
 
-def _read_parts(path: Path, comment: str | None) -> dict[str, Iterable[Row]]:
-    match containers.file_format(path):
-        case "workbook":
-            sheets = containers.read_workbook(path)
-            return {name: enumerate(rows, 1) for name, rows in sheets.items()}
-        case "parquet":
-            with containers.parsing(path, "Parquet"):
-                return {"": _frame_rows(pd.read_parquet(path))}
-        case "r":
-            frames = containers.read_r_tables(path)
-            return {name: _frame_rows(frame) for name, frame in frames.items()}
-        case _:
-            return {"": _text_rows(path, comment)}
+def _parquet_rows(path: Path, skip: Skip) -> Iterator[list[str]]:
+    from pyarrow.parquet import ParquetFile
+
+    with containers.parsing(path, "Parquet"), ParquetFile(path, pre_buffer=False) as file:
+        names = file.schema_arrow.names
+        skipped = skip(names)
+        kept = [name for position, name in enumerate(names) if position not in skipped]
+        for number, batch in enumerate(file.iter_batches(1024, columns=kept)):
+            yield from islice(_frame_rows(batch.to_pandas(), skip), bool(number), None)
 
 
-def _frame_rows(frame: pd.DataFrame) -> Iterable[Row]:
-    frame = containers.with_index(frame)
-    rows = [frame.columns, *frame.itertuples(index=False)]
-    return enumerate(([containers.as_text(cell) for cell in row] for row in rows), 1)
+def _frame_rows(frame: pd.DataFrame, skip: Skip) -> Iterator[list[str]]:
+    skipped = skip(frame.columns)
+    kept = [position for position in range(frame.shape[1]) if position not in skipped]
+    frame = containers.with_index(frame.iloc[:, kept] if skipped else frame)
+    for row in chain([frame.columns], frame.itertuples(index=False, name=None)):
+        yield [containers.as_text(cell) for cell in row]
 
 
-def _text_rows(path: Path, comment: str | None) -> list[Row]:
-    skipped = ("```", "sep=", *([comment] if comment else []))
-    lines = [
-        "\n" if line.startswith(skipped) else line + "\n" for line in read_text(path).split("\n")
-    ]
-    separator = find_separator([line for line in lines if line != "\n"][: 2 * _HEADER_WITHIN])
+def _text_rows(path: Path, comment: str | None) -> Iterator[Row]:
+    lines = _lines(path, ("```", "sep=", *([comment] if comment else [])))
+    opening, n_characters = [], 0
+    for text in lines:
+        opening.append(text)
+        if (n_characters := n_characters + len(text)) > _OPENING_CHARACTERS:
+            break
+    separator = find_separator([text for text in opening if text != "\n"][: 2 * _HEADER_WITHIN])
     sentinel = "end"  # An open quote swallows this last line, along with the real ones.
+    rows = split_rows(chain(opening, lines, [sentinel]), separator)
     try:
-        *rows, (line, last) = split_rows([*lines, sentinel], separator)
+        line, last = next(rows)
+        for row in rows:
+            yield line, last
+            line, last = row
     except csv.Error as error:
         raise InputError(f"{path} is not a table ({error}). Check its quotes.") from error
     if last != [sentinel]:
         raise InputError(f"{path}, line {line}: a quote opens and never closes. Remove it.")
-    return rows
 
 
-def _tidy(rows: Iterable[Row]) -> list[Row]:
+def _lines(path: Path, skipped: tuple[str, ...]) -> Iterator[str]:
+    with open_text(path) as stream:
+        while line := stream.readline(MAX_TEXT_BYTES + 1):
+            check_text_size(len(line), path)
+            yield "\n" if line.startswith(skipped) else line.removesuffix("\n") + "\n"
+
+
+def _tidy(rows: Iterable[Row], path: Path) -> list[Row]:
     """Drop empty rows, and all but the data section of an Illumina sample sheet."""
-    cleaned = ((line, [clean(cell) for cell in row]) for line, row in rows)
-    kept = [(line, row) for line, row in cleaned if any(row)]
+    kept, n_characters = [], 0
+    for line, row in rows:
+        n_characters += sum(map(len, row)) + len(row)
+        check_text_size(n_characters, path)
+        if any(cells := [clean(cell) for cell in row]):
+            kept.append((line, cells))
     sections = [
         position
         for position, (_, row) in enumerate(kept)

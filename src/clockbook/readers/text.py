@@ -1,77 +1,85 @@
 """Files opened as bytes or as text, whatever their compression and encoding."""
 
-import bz2
 import io
 import lzma
+import sys
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO, Any, TextIO, cast
+from typing import IO, Any, TextIO
 
-import chardet
-from isal import igzip, igzip_threaded, isal_zlib
+import charset_normalizer
+from isal import isal_zlib
+from xopen import xopen
 
 from clockbook.errors import InputError
 
+if sys.version_info >= (3, 14):
+    from compression.zstd import ZstdError
+else:
+    from backports.zstd import ZstdError
+
 MAX_TEXT_BYTES = 256 * 2**20
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
-_SAMPLE_BYTES = 2**20
-_DECODE_BYTES = 2**17  # At the default of 8 kB, reading lines takes three times as long.
-_READ_AHEAD_BYTES = 4 * 2**20
+_OPENING_BYTES = 2**20
+_ENCODINGS = {"utf_8": 0, "utf_16": 0, "cp1252": 1, "utf_16_le": 2, "utf_16_be": 2}
+"""Ranked, because almost any bytes are also valid in the later ones."""
+
+_MESS = 3  # Tables are mostly punctuation; UTF-16 misread as another encoding scores 4.
 _DAMAGE: tuple[Any, ...] = (
     EOFError,
     zlib.error,
     isal_zlib.error,
     lzma.LZMAError,
     zipfile.BadZipFile,
+    ZstdError,
 )
 
 
 @contextmanager
 def open_binary(path: str | Path, *, read_ahead: bool = False) -> Iterator[IO[bytes]]:
-    """Open a plain, gzip, bzip2, xz or one-file zip file, judged by its content.
+    """Open a plain, gzip, bzip2, xz, Zstandard or one-file zip file, judged by its content.
 
     Parameters
     ----------
     path
         The file. Any failure to open or decompress it becomes an `InputError`.
     read_ahead
-        Inflate gzip in a second thread while the caller works.
+        Decompress on a second core while the caller works.
     """
     path = Path(path)
-    with ExitStack() as stack:
-        try:
-            stream = stack.enter_context(_decompress(path, read_ahead))
-        except OSError as error:
-            raise InputError(_cannot_open(path, error)) from error
-        except _DAMAGE as error:
-            raise InputError(_damaged(path)) from error
-        try:
-            yield stream
-        except _DAMAGE as error:
-            raise InputError(_damaged(path)) from error
-        except OSError as error:
-            if error.errno is not None:
-                raise  # The system's error, such as a full disk, rather than a decompressor's.
-            raise InputError(_damaged(path)) from error
+    try:
+        with ExitStack() as stack:
+            file = stack.enter_context(_open(path))
+            # xopen trusts a name's suffix over the content, so it gets the file without its name.
+            nameless = stack.enter_context(open(file.fileno(), "rb", closefd=False))
+            if nameless.peek(4).startswith(b"PK\x03\x04"):
+                yield stack.enter_context(_unzip(nameless, path))
+            else:
+                yield stack.enter_context(xopen(nameless, "rb", threads=int(read_ahead)))
+    except (OSError, *_DAMAGE) as error:
+        if getattr(error, "errno", None) is not None:
+            raise  # The system's error, such as a full disk, rather than a decompressor's.
+        raise InputError(f"{path} is cut short or damaged. Download or copy it again.") from error
 
 
 @contextmanager
 def open_text(path: str | Path, *, read_ahead: bool = False) -> Iterator[TextIO]:
     """Open a file, compressed or not, as text whose lines all end in a line feed."""
-    sample = first_bytes(path, _SAMPLE_BYTES)
-    found = chardet.detect(sample, max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS)
+    with open_binary(path) as stream:
+        opening, rest_of_line = stream.read(_OPENING_BYTES), stream.readline(_OPENING_BYTES)
+    opening += rest_of_line[: len(rest_of_line) // 2 * 2]  # Whole characters, in UTF-16 too.
+    matches = charset_normalizer.from_bytes(
+        opening, cp_isolation=list(_ENCODINGS), threshold=_MESS, preemptive_behaviour=False
+    )
     not_text = f"{path} is not text in a known encoding. Save it as UTF-8 CSV."
-    if found["encoding"] is None:
+    if not matches:
         raise InputError(not_text)
-    encoding = found["encoding"].replace("ascii", "utf-8")  # Accents may follow the sample.
+    encoding = min((match.encoding for match in matches), key=_ENCODINGS.__getitem__)
     with open_binary(path, read_ahead=read_ahead) as stream:
         try:
-            text = io.TextIOWrapper(stream, encoding=encoding)
-            text._CHUNK_SIZE = _DECODE_BYTES  # type: ignore[attr-defined]
-            yield text
+            yield io.TextIOWrapper(stream, encoding.replace("utf_8", "utf_8_sig"))
         except UnicodeError as error:
             raise InputError(not_text) from error
 
@@ -80,12 +88,17 @@ def read_text(path: str | Path) -> str:
     """Read a whole text file of up to 256 MB."""
     with open_text(path) as stream:
         text = stream.read(MAX_TEXT_BYTES + 1)
-    if len(text) > MAX_TEXT_BYTES:
+    check_text_size(len(text), path)
+    return text
+
+
+def check_text_size(n_characters: int, path: str | Path) -> None:
+    """Refuse more text than is safe to hold in memory."""
+    if n_characters > MAX_TEXT_BYTES:
         raise InputError(
             f"{path} holds more than {MAX_TEXT_BYTES >> 20} MB of text, the limit for a table "
             "other than a beta matrix. Check that it is the right file."
         )
-    return text
 
 
 def first_bytes(path: str | Path, count: int) -> bytes:
@@ -94,26 +107,21 @@ def first_bytes(path: str | Path, count: int) -> bytes:
         return stream.read(count)
 
 
-def _decompress(path: Path, read_ahead: bool) -> IO[bytes]:
-    if path.exists() and not path.is_file() and not path.is_dir():
-        raise InputError(f"{path} is a pipe or a device. Save the data to a file and name that.")
-    with path.open("rb") as stream:
-        magic = stream.read(6)
-    if magic.startswith(b"\x1f\x8b"):
-        if read_ahead:
-            return igzip_threaded.open(path, "rb", block_size=_READ_AHEAD_BYTES)
-        return igzip.open(path, "rb")
-    if magic.startswith(b"BZh") and magic[4:] == b"1A":
-        return cast(IO[bytes], bz2.open(path))
-    if magic == b"\xfd7zXZ\x00":
-        return cast(IO[bytes], lzma.open(path))
-    if magic.startswith(b"PK\x03\x04"):
-        return _unzip(path)
-    return path.open("rb")
+def _open(path: Path) -> IO[bytes]:
+    try:
+        if path.is_dir():
+            raise InputError(f"{path} is a folder. Name a file in it.")
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path} is a pipe or a device. Save it to a file and name that.")
+        return path.open("rb")
+    except FileNotFoundError as error:
+        raise InputError(f"{path} does not exist. Check the name and the folder.") from error
+    except OSError as error:
+        raise InputError(f"{path} cannot be opened: {error.strerror}.") from error
 
 
-def _unzip(path: Path) -> IO[bytes]:
-    with zipfile.ZipFile(path) as archive:
+def _unzip(file: IO[bytes], path: Path) -> IO[bytes]:
+    with zipfile.ZipFile(file) as archive:
         files = [
             member
             for member in archive.infolist()
@@ -126,15 +134,3 @@ def _unzip(path: Path) -> IO[bytes]:
                 f"{path} is not a plain zip archive of one file. Unpack it and name the file."
             )
         return archive.open(files[0])
-
-
-def _cannot_open(path: Path, error: OSError) -> str:
-    if isinstance(error, FileNotFoundError):
-        return f"{path} does not exist. Check the name and the folder."
-    if path.is_dir():
-        return f"{path} is a folder. Name a file in it."
-    return f"{path} cannot be opened: {error.strerror}."
-
-
-def _damaged(path: Path) -> str:
-    return f"{path} is cut short or damaged. Download or copy it again."
