@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from clockbook.errors import InputError
@@ -61,7 +62,11 @@ def test_samples_without_an_age_or_a_group_are_listed(read):
     [
         ("group", ["Normal", "AD", "PD"], None, [False, True, True]),
         ("Sample_Group", ["RA", "HC"], None, [True, False]),
-        ("group", ["healthy controls", "disease control", "CN"], None, [False, True, True]),
+        ("group", ["healthy controls", "HC", "RA"], None, [False, False, True]),
+        ("group", ["CN", "AD"], None, [False, True]),
+        ("group", ["age-matched controls", "RA"], None, [False, True]),
+        ("group", ["control", "disease control"], "control", [False, True]),
+        ("group", ["ctrl A", "ctrl B", "RA"], ["ctrl A", "Ctrl B"], [False, False, True]),
         ("case", ["0", "1.0"], None, [False, True]),
         ("disease", ["TRUE", "false"], None, [True, False]),
         ("status (1=control, 2=patient)", ["2", "1"], None, [True, False]),
@@ -89,6 +94,12 @@ def test_controls_are_found_where_they_are_obvious_or_named(read, name, cells, c
         ("healthy", ["0", "1"], {"columns": {"group": "healthy"}}),
         ("is_control", ["yes", "no"], {}),
         ("diagnosis", ["RA", "", "RA", ""], {}),
+        ("group", ["control", "ctrl2", "RA"], {}),
+        ("group", ["healthy", "healthy twin", "RA"], {}),
+        ("group", ["control", "CN", "RA"], {}),
+        ("group", ["control", "matched control", "RA"], {}),
+        ("group", ["poor control", "diabetes"], {}),
+        ("group", ["ctrl A", "ctrl B", "RA"], {"control": ["ctrl A", "crtl B"]}),
     ],
 )
 def test_the_control_group_is_never_guessed(read, name, cells, options):
@@ -135,8 +146,16 @@ def test_ages_carry_their_unit(read, name, cells, asked, ages, unit):
         (["sample,age,slide", "a,50,2.00E+11"], {}, "spreadsheet has rounded"),
         (["sample,Alter", "a,50"], {"columns": {"age": "Altre"}}, "Did you mean 'Alter'"),
         (["sample,age", "a,50"], {"columns": {"agee": "age"}}, "Did you mean 'age'"),
+        (["sample,age", "a,50"], {"age_unit": "month"}, "Did you mean 'months'"),
+        (["id,age,age unit", "a,5,moons"], {}, "line 2, column 'age unit': 'moons' is not a unit"),
+        (["id,age,age unit", "a,5,weeks", "b,6,"], {}, "'6' has no unit"),
+        (["id,age,donor", "a,5,P-01", "b,6,P1"], {}, "'P-01', 'P1' may be one donor or two"),
         (["sample,age", "a,50"], {"control": "HC"}, "no column with the group 'HC'"),
-        (["id,age,disease,status", "a,5,HC,RA", "b,6,RA,HC"], {}, "name different controls"),
+        (
+            ["id,age,disease,status", "a,5,HC,RA", "b,6,RA,HC"],
+            {},
+            "group, among 'disease', 'status'",
+        ),
     ],
 )
 def test_a_doubtful_sheet_gets_one_line(read, lines, options, message):

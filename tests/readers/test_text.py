@@ -4,6 +4,7 @@ import lzma
 import zipfile
 
 import pytest
+from xopen import xopen
 
 from clockbook.errors import InputError
 from clockbook.readers import text
@@ -13,11 +14,35 @@ TEXT = "sample,group\nJosé,Sjögren’s\n"
 
 
 @pytest.mark.parametrize("compress", [bytes, gzip.compress, bz2.compress, lzma.compress])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
 def test_compression_and_encoding_are_judged_by_content(tmp_path, compress, encoding):
     path = tmp_path / "file.dat"
     path.write_bytes(compress(TEXT.replace("\n", "\r\n").encode(encoding)))
     assert read_text(path) == TEXT
+
+
+def test_a_suffix_does_not_count(tmp_path):
+    (tmp_path / "unpacked.csv.gz").write_text(TEXT, encoding="utf-8")
+    with xopen(tmp_path / "packed.xz", "wb", format="zst", threads=0) as stream:
+        stream.write(TEXT.encode())
+    assert read_text(tmp_path / "unpacked.csv.gz") == read_text(tmp_path / "packed.xz") == TEXT
+
+
+@pytest.mark.parametrize(
+    "content", ["id,age\n\u200ba,5\xa0\n", "s,g\nÄ,Ö\n", "n,name\n0,1é\n1,ééé\n"]
+)
+def test_utf8_is_never_taken_for_another_encoding(tmp_path, content):
+    (tmp_path / "short.csv").write_text(content, encoding="utf-8")
+    assert read_text(tmp_path / "short.csv") == content
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress])
+def test_reading_ahead_may_stop_early_or_go_to_the_end(tmp_path, compress):
+    (tmp_path / "long").write_bytes(compress(TEXT.encode() * 20_000))
+    with open_text(tmp_path / "long", read_ahead=True) as stream:
+        assert stream.readline() == "sample,group\n"
+    with open_text(tmp_path / "long", read_ahead=True) as stream:
+        assert stream.read() == TEXT * 20_000
 
 
 def test_a_zip_of_one_file_is_that_file(tmp_path):
@@ -31,10 +56,14 @@ def test_a_zip_of_one_file_is_that_file(tmp_path):
         read_text(tmp_path / "one.zip")
 
 
-def test_a_character_may_straddle_the_sample_that_tells_the_encoding(tmp_path):
-    content = "é" + "a" * (2**20 - 3) + "é\n"
-    (tmp_path / "long.txt").write_text(content, encoding="utf-8")
-    assert read_text(tmp_path / "long.txt") == content
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("n_bytes", range(100, 130, 2))
+def test_the_opening_that_tells_the_encoding_may_end_anywhere(
+    tmp_path, monkeypatch, encoding, n_bytes
+):
+    monkeypatch.setattr(text, "_OPENING_BYTES", n_bytes)
+    (tmp_path / "long.txt").write_bytes((TEXT * 20).encode(encoding))
+    assert read_text(tmp_path / "long.txt") == TEXT * 20
 
 
 @pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress])

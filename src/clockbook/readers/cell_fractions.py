@@ -67,9 +67,10 @@ def find_cell_columns(
     fitting = [found for found in readings if len(found) > 1 and miss(found) < _TOLERANCE]
     if fitting and (known or named or len(prefixed) > 2):
         return min(fitting, key=miss), []
-    order = [name for name in table.columns if name in (known | prefixed).values()]
-    note = f"Not taken as cell fractions, as they do not sum to 1 or 100: {examples(order, 8)}."
-    return named, [note] if prefixed or len(known) > 1 or "cell_" in fold("".join(order)) else []
+    unused = list((known | prefixed).values())
+    meant = len(unused) > 1 or any(fold(name).startswith("cell_") for name in unused)
+    note = f"Not taken as cell fractions, which sum to 1 or 100: {examples(unused, 8)}."
+    return named, [note] if meant else []
 
 
 def read_cell_fractions(
@@ -86,7 +87,7 @@ def read_cell_fractions(
 
 
 def _overlaps(known: Mapping[str, str]) -> list[set[str]]:
-    """List what to leave out so as to count no cell twice: nothing, totals, or their parts."""
+    """List what to leave out so as to count no cell twice: totals, their parts, or nothing."""
     totals = {
         total for total, parts in _SUBTYPES.items() if total in known and known.keys() & parts
     }

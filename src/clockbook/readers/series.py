@@ -69,10 +69,9 @@ def read_series_header(path: Path) -> SeriesHeader:
 
 def split_characteristics(table: pd.DataFrame) -> pd.DataFrame:
     """Give each key of GEO's ``key: value`` cells a column, unless the table has it already."""
-    packed = [name for name in table.columns if _CHARACTERISTICS.fullmatch(name)]
+    named = filter(_CHARACTERISTICS.fullmatch, table.columns)
+    packed = [name for name in named if table[name].str.contains(":").any()]
     unpacked = _characteristics((table[name].tolist() for name in packed), table.index)
-    if unpacked.empty:
-        return table
     rest = table.drop(columns=packed)
     present = set(map(column_key, rest.columns))
     return rest.join(unpacked[[key for key in unpacked.columns if column_key(key) not in present]])

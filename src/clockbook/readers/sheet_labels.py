@@ -21,7 +21,7 @@ _ROUNDED = r"\d([.,]\d{1,5})?E\+\d\d"
 
 
 def find_label_column(table: pd.DataFrame, role: str, path: Path) -> str | None:
-    """Find the column for a role. Several are one reading only if they nest, as slides in plates."""
+    """Find the column for a role. Several are one reading if they nest, as slides in plates."""
     found = named_columns(table, LABEL_NAMES[role])
     if role == "donor":  # A column "subject" may say no more than patient or control.
         found = [name for name in found if _names_people(table[name])]
