@@ -344,13 +344,13 @@ def test_own_columns_are_kept_and_never_pass_for_standard_ones(read):
     sheet = read(
         "id;age;Gender;BMI;alcohol;code;split;sheet_split;group;cell_line",
         "a;50;f;22,5;None;007;x;1;young;HeLa",
-        "b;60;m;NA;n/a;12;y;2;old;",
+        "b;60;m;NA;light;12;y;2;old;",
         columns={"group": "none"},
     )
     expected = {
         "sex": ["F", "M"],
         "BMI": [22.5, None],
-        "alcohol": ["None", None],
+        "alcohol": ["None", "light"],
         "code": ["007", "12"],
         "sheet_sheet_split": ["x", "y"],
         "sheet_split": [1.0, 2.0],
