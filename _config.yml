@@ -42,6 +42,7 @@ sphinx:
       - myst.header
       - mystnb.mime_priority
       - mystnb.unknown_mime_type
+    numfig: false # Chapters number their own figures.
     smartquotes: false # Names in a title are shown as typed.
     html_theme_options:
       navbar_persistent: []

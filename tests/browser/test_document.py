@@ -67,6 +67,7 @@ def test_printing_keeps_every_row_and_column(tab, chapters, tmp_path, theme):
         paper = squeeze(subprocess.check_output(command, encoding="utf-8"))
         rows = Counter(squeeze(row.text) for row in chapters[path].select("tr"))
         assert rows
+        assert paper.startswith(squeeze(chapters[path].h1.text.removesuffix("#")))
         assert [row for row, n in rows.items() if paper.count(row) < n] == [], path.name
         assert tab.get_attribute("html", "data-theme") == theme
 
