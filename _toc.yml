@@ -83,6 +83,7 @@ parts:
     chapters:
       - file: book/api/clockbook
       - file: book/api/arrays
+      - file: book/api/models
       - file: book/api/reads
       - file: book/api/stats
       - file: book/api/genes

@@ -33,7 +33,7 @@ def to_html(docstring: str) -> str:
 
 def _entries(body: str) -> Iterator[str]:
     for name, meaning in _ENTRY.findall(textwrap.dedent(body)):
-        yield f"<dt><code>{html.escape(name)}</code></dt>\n"
+        yield f"<dt><code>{html.escape(name.replace('`', ''))}</code></dt>\n"
         yield f"<dd>{_text(textwrap.dedent(meaning))}</dd>\n"
 
 

@@ -35,7 +35,7 @@ def _grid(rows: list[Tag]) -> list[list[str]]:
     for top, row in enumerate(rows):
         for cell in row.select("th, td"):
             left = next(place for place in range(len(grid[top]) + 1) if place not in grid[top])
-            height, width = (int(str(cell.get(span, 1))) for span in ("rowspan", "colspan"))
+            height, width = (int(str(cell.get(span, "1"))) for span in ("rowspan", "colspan"))
             for line in grid[top : top + height]:
                 line.update(dict.fromkeys(range(left, left + width), cell.text))
     return [[line[place] for place in sorted(line)] for line in grid]
