@@ -64,6 +64,7 @@ def test_samples_without_an_age_or_a_group_are_listed(read):
         ("Sample_Group", ["RA", "HC"], None, [True, False]),
         ("group", ["healthy controls", "HC", "RA"], None, [False, False, True]),
         ("group", ["CN", "AD"], None, [False, True]),
+        ("group", ["\x1b[32mcontrol\x1b[0m", "control", "AD"], None, [False, False, True]),
         ("group", ["age-matched controls", "RA"], None, [False, True]),
         ("group", ["control", "disease control"], "control", [False, True]),
         ("group", ["ctrl A", "ctrl B", "RA"], ["ctrl A", "Ctrl B"], [False, False, True]),

@@ -62,3 +62,15 @@ def test_a_sheet_may_mention_probes_and_have_ids_like_them(tmp_path):
     (tmp_path / "sheet.csv").write_text("id,age,cg05575921\nCG1,50,0.8\nRS2,60,0.6\n")
     table = read_samples(tmp_path / "sheet.csv").table
     assert table["cg05575921"].to_dict() == {"CG1": 0.8, "RS2": 0.6}
+
+
+def test_probe_names_may_come_last_and_annotation_fill_every_row(tmp_path):
+    (tmp_path / "betas.csv").write_text(
+        "a,note,b,cpg\n31,ok,64,age\ncontrol,ok,RA,group\n0.4,ok,0.6,cg00000029\n"
+    )
+    assert read_samples(tmp_path / "betas.csv").table.to_dict("index") == EXPECTED
+
+
+def test_a_probe_in_a_sheets_cell_does_not_make_it_a_matrix(tmp_path):
+    (tmp_path / "sheet.csv").write_text("id,age,worst probe\n1,50,cg00000029\n")
+    assert read_samples(tmp_path / "sheet.csv").table["age"].to_dict() == {"1": 50}

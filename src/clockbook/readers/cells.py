@@ -13,12 +13,12 @@ MISSING = frozenset(
 FORMULA = re.compile(r"'*\s*[=+\-@]")
 """The start of text that a spreadsheet would run, behind any apostrophes that already guard it."""
 
-_INVISIBLE = re.compile("[\x00\u200b\ufeff]")
+_INVISIBLE = re.compile(r"[\x00\u200b\ufeff]|\x1b\[[\d;]*m")  # The last is a terminal's colour.
 
 
 def clean(cell: str) -> str:
     """Remove what a person cannot see in a spreadsheet: padding and a formula's guard."""
-    if not cell.isascii() or "\x00" in cell:
+    if not (cell.isascii() and cell.isprintable()):
         cell = unicodedata.normalize("NFC", _INVISIBLE.sub("", cell))
     cell = cell.strip()
     return cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell

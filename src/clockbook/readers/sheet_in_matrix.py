@@ -8,7 +8,7 @@ from clockbook.readers.cells import is_text, name_key
 from clockbook.readers.delimited import Row
 from clockbook.readers.matrix_layout import PROBE_HEADINGS
 from clockbook.readers.probes import are_probes, is_probe
-from clockbook.readers.sheet_columns import is_known_column
+from clockbook.readers.sheet_columns import AGE_AT_SAMPLING, is_known_column
 
 _PROBES_WITHIN = 1000
 _MOST_OWN_PROBES = 10  # A sheet may carry a few CpGs, such as a marker of smoking.
@@ -27,15 +27,22 @@ def without_betas(rows: Iterable[Row]) -> Iterator[Row]:
 
     A matrix with a row per probe is read no further than its first probe.
     """
-    rows, top = iter(rows), []
+    rows = iter(rows)
+    top: list[Row] = []
     for line, row in islice(rows, _PROBES_WITHIN):
         cpgs = [position for position, cell in enumerate(row[:100]) if _CPG.match(cell)]
         if cpgs and (betas := probe_columns(row)):
             return _beside_probes((line, row), betas, rows)
-        if cpgs and top and not any(map(is_text, row[: cpgs[0]])):
-            return _above_probes(top, cpgs[0], len(row))
+        if cpgs and top and not any(_heads_ages(names, cpgs[0]) for _, names in top):
+            return _above_probes(top, cpgs[0], row)
         top.append((line, row))
     return chain(top, rows)
+
+
+def _heads_ages(row: list[str], label: int) -> bool:
+    """Tell the header of a sheet, in which a later cell merely mentions a probe."""
+    others = (cell for position, cell in enumerate(row[:100]) if position != label)
+    return any(AGE_AT_SAMPLING.fullmatch(name_key(cell)) for cell in others)
 
 
 def _beside_probes(header: Row, betas: set[int], rows: Iterator[Row]) -> Iterator[Row]:
@@ -47,21 +54,25 @@ def _beside_probes(header: Row, betas: set[int], rows: Iterator[Row]) -> Iterato
         yield number, [row[i] for i in kept if i < len(row)]
 
 
-def _above_probes(top: list[Row], label: int, width: int) -> Iterator[Row]:
+def _above_probes(top: list[Row], label: int, probe: list[str]) -> Iterator[Row]:
     """Turn each row into a column, and number the samples by their columns in the matrix."""
     fields = [
-        ["", *row] if len(row) == width - 1 and not is_known_column(row[label]) else row
+        ["", *row] if len(row) == len(probe) - 1 and not is_known_column(row[0]) else row
         for _, row in top
         if sum(map(bool, row)) > 1
     ]
-    fields = [row[label:] for row in fields if len(row) > label and not is_probe(row[label])]
-    headers = [row for row in fields if name_key(row[0]) in PROBE_HEADINGS | {""}] or [
-        row for row in fields if name_key(row[0]) == "sample" or not is_known_column(row[0])
+    fields = [row for row in fields if len(row) > label and not is_probe(row[label])]
+    headers = [row for row in fields if name_key(row[label]) in PROBE_HEADINGS | {""}] or [
+        row for row in fields if name_key(row[label]) == "sample" or not is_known_column(row[label])
     ]
     if not headers:
         return iter(top)
     ids = max(headers, key=lambda row: len(set(row) - {""}))
-    fields = [row for row in fields if row is not ids and name_key(row[0]) != "sample"]
-    columns = enumerate(zip_longest(["sample", *ids[1:]], *fields, fillvalue=""), label + 1)
-    # Columns of annotation and of p-values have nothing in these rows.
-    return ((number, list(cells)) for number, cells in columns if any(cells[1:]) or not fields)
+    fields = [row for row in fields if row is not ids and name_key(row[label]) != "sample"]
+    # Annotation is text, row numbers have no ID, and p-values have nothing in these rows.
+    samples = [
+        (number, cells)
+        for number, (beta, *cells) in enumerate(zip_longest(probe, ids, *fields, fillvalue=""), 1)
+        if not is_text(beta) and (cells[0] or number > label) and (any(cells[1:]) or not fields)
+    ]
+    return iter([(label + 1, ["sample", *(row[label] for row in fields)]), *samples])
