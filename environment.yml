@@ -5,6 +5,7 @@ channels:
   - nodefaults
 dependencies:
   - python=3.11
+  - charset-normalizer>=3.4
   - jupyter-book>=1.0.4,<2
   - jupyterlab
   - matplotlib-base
@@ -13,6 +14,7 @@ dependencies:
   - papermill
   - scikit-learn
   - statsmodels
+  - xopen>=2.1
   - pip
   - pip:
       - . # clockbook, and the rest of what pyproject.toml lists

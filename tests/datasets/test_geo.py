@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import numpy as np
 import pytest
 
-from clockbook.arrays.cohort import load_cohort
+from clockbook import load_cohort
 from clockbook.datasets import resuming
 from clockbook.datasets.downloads import download
 from clockbook.datasets.geo import PAPERS_FULL, resolve

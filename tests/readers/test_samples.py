@@ -61,6 +61,7 @@ def test_samples_without_an_age_or_a_group_are_listed(read):
     ("name", "cells", "control", "case"),
     [
         ("group", ["Normal", "AD", "PD"], None, [False, True, True]),
+        ("group", ["healthy", "unhealthy", "controlled asthma"], None, [False, True, True]),
         ("Sample_Group", ["RA", "HC"], None, [True, False]),
         ("group", ["healthy controls", "HC", "RA"], None, [False, False, True]),
         ("group", ["CN", "AD"], None, [False, True]),
@@ -88,6 +89,7 @@ def test_controls_are_found_where_they_are_obvious_or_named(read, name, cells, c
     ("name", "cells", "options"),
     [
         ("group", ["A", "B"], {}),
+        ("group", ["control", "OldControl", "MS"], {}),
         ("group", ["1", "2"], {}),
         ("group", ["0", "1", "2"], {}),
         ("primary diagnosis", ["AD", "PD"], {}),
@@ -371,3 +373,9 @@ def test_what_was_understood_is_described_without_ids(read):
         "Ages: in weeks.",
         "Groups: 1 'HC' (controls), 2 'MS'.",
     ]
+
+
+@pytest.mark.parametrize("heading", ["conversion", "flags"])
+def test_own_columns_make_way_for_quality_checks(read, heading):
+    table = read(*column(heading, ["kit A", "kit B"])).table
+    assert heading not in table and table[f"sheet_{heading}"].tolist() == ["kit A", "kit B"]

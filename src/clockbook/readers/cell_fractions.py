@@ -43,7 +43,8 @@ def find_cell_columns(
 
     Columns that the user has named are fractions whatever their sum.
     """
-    known, prefixed = {}, {}
+    known: dict[str, str] = {}
+    prefixed: dict[str, str] = {}
     # Of a count and a percentage of one type, the percentage comes last and stays.
     for name in sorted(table.columns, key=lambda name: bool(_SHARE.search(fold(name)))):
         key = _DECORATION.sub("", column_key(name))

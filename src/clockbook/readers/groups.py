@@ -23,6 +23,7 @@ _SHORT_FORMS = {"con", "ctr", "nc", "cn", "wt", "wildtype"}  # These have other 
 _CONTROL_WORDS = _SURE_WORDS | _SHORT_FORMS | {"normal"}
 _FILLER = {"subject", "subjects", "donor", "donors", "volunteer", "individual", "sample", "group"}
 _QUALIFIER = re.compile(r"\w+[ -]free\b|\b((age|sex|and)\W+)*matched\b")
+_MAYBE_CONTROL = re.compile(r"control(?!le)|ctrl|(?<!un)healthy|^no disease$")
 _NO, _YES = {"0", "no", "n", "false"}, {"1", "yes", "y", "true"}
 _MOST_GROUPS = 12
 _VAGUE_NAMES = ("status", "condition")
@@ -131,7 +132,7 @@ def _doubt(keys: pd.Series, controls: set[str], control: Sequence[str]) -> str |
     inverted = set(keys) <= _NO | _YES and _is_control(fold(str(keys.name)).removeprefix("is"))
     if inverted or (not controls and len(others) > 1):
         return "the controls are not obvious"
-    if any(_words(key) & _CONTROL_WORDS or key == "no disease" for key in others):
+    if any(_words(key) & _CONTROL_WORDS or _MAYBE_CONTROL.search(key) for key in others):
         return "it is not clear which labels are controls"
     return None
 
