@@ -89,7 +89,7 @@ def test_betas_may_come_in_any_order_or_as_percentages_and_an_empty_sample_is_le
     samples, betas = simulate()
     betas.iloc[0] = np.nan
     clean = cb.evaluate(MFSS(), samples, betas=betas, **QUICK)
-    careless = cb.evaluate(MFSS(), samples, betas=100 * betas[::-1].T, **QUICK)
+    careless = cb.evaluate(MFSS(), samples[::-1], betas=100 * betas.T, **QUICK)
     assert clean.residuals[0]["mfss"].isna().tolist() == [True] + [False] * 239
     pd.testing.assert_frame_equal(clean.table, careless.table)
     assert np.isfinite(clean.table.loc["mfss", ["d", "d_low", "control_mae"]].tolist()).all()

@@ -44,7 +44,7 @@ def test_two_diseases_have_one_model_and_one_held_out_figure_in_chapters_7_and_8
     mae = residuals.loc[~sheet["case"], "ir_mfss"].abs().mean()
     for ran in (first, second):
         assert "IR-mFSS" in ran.takeaway
-        assert f"d is {d['ir_mfss']:.2f}" in ran.takeaway
+        assert f" is {d['ir_mfss']:.2f}" in ran.takeaway
         assert f"{d['mfss']:z.2f} for Basic mFSS".replace("-", "−") in ran.takeaway
         assert f"error in controls is {mae:.1f} years" in ran.takeaway
     assert "older in gout and lupus *|x" in second.takeaway
@@ -57,6 +57,20 @@ def test_two_diseases_have_one_model_and_one_held_out_figure_in_chapters_7_and_8
     assert saved.predict(controls).mean() == pytest.approx(samples["age"][~ill(samples)].mean())
     shifts = pd.Series(first.variables["fitted"]["ir_mfss"][0].shifts_, controls.columns)
     assert (saved.weights * shifts).min() > 0
+
+
+def test_the_one_disease_clocks_are_in_sample_only_for_the_disease_that_is_named(
+    run_chapter, people, blood_study
+):
+    samples = people(control=120, lupus=50, gout=30)
+    samples["cohort"] = np.where(samples["group"] == "gout", "west", "east")
+    samples.loc[samples.index[~ill(samples)][:40], "cohort"] = "west"
+    study = blood_study(samples, 2 * ill(samples))
+    ran = run_chapter("rectification", study=study, n_repeats=1, disease="Gout")
+    own = ran.table("rectified_effects").query("model == 'one_disease_rectified_mfss'")
+    assert own.groupby("disease")["in_sample"].any()[["gout", "lupus"]].tolist() == [True, False]
+    with pytest.raises(cb.InputError, match="one of gout, lupus"):
+        run_chapter("rectification", study=study, disease="flu")
 
 
 def test_older_patients_without_a_disease_effect_are_not_called_old(

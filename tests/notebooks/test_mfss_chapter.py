@@ -35,14 +35,16 @@ def test_ranking_by_noise_puts_the_cpg_whose_scatter_grows_first(people, array_s
     study = array_study(samples)
     betas = cb.read_betas(tmp_path / "betas.csv")
     spread = np.random.default_rng(0).normal(0, 2e-3, 200) * (samples["age"] - 20)
-    betas.assign(cg00000029=0.5 + spread, rs1234=samples["age"] / 100).T.to_csv(
-        tmp_path / "betas.csv"
-    )
+    betas.assign(
+        cg00000029=0.5 + spread,
+        cg00000108=(samples["age"] / 100)[:120],
+        rs1234=samples["age"] / 100,
+    ).T.to_csv(tmp_path / "betas.csv")
     cohort = cb.load_cohort(study)
     by_age = cb.arrays.rank_cpgs(cohort)
     assert cb.arrays.rank_cpgs(cohort, by="noise").index[0] == by_age.index[-1] == "cg00000029"
     assert by_age["r"].abs().is_monotonic_decreasing
-    assert "rs1234" not in by_age.index
+    assert not {"rs1234", "cg00000108"} & set(by_age.index)  # A SNP probe, and one with gaps.
 
 
 def test_too_few_controls_are_refused(run_chapter, people, array_study):

@@ -13,7 +13,7 @@ from clockbook.arrays.arguments import checked_betas
 from clockbook.arrays.candidates import N_CANDIDATES
 from clockbook.arrays.cohort import Cohort
 from clockbook.cache import cached, fingerprint
-from clockbook.errors import InputError
+from clockbook.errors import InputError, check_number
 from clockbook.models.baseline import PlusCellFraction
 from clockbook.models.linear import LinearModel
 from clockbook.models.mfss import MFSS
@@ -149,6 +149,7 @@ def _run(
         raise InputError("`samples` must be a cohort from load_cohort, or a table of samples.")
     if seed is None:
         seed = data.study.seed if isinstance(data, Cohort) else 0
+    check_number("seed", seed, 0, whole=True)
     if callable(method) and not hasattr(method, "get_params"):
         samples = data.samples if isinstance(data, Cohort) else data
         return test(method, samples, seed=seed, **settings)
@@ -215,7 +216,9 @@ def _copies(given: Any, samples: pd.DataFrame, seed: int) -> dict[str, BaseEstim
             part.check_settings()
         elif isinstance(part, PlusCellFraction):
             check_limit(part.budget, part.allowance)
-            column_names(part.column, samples.dropna(axis="columns", how="all").columns)
+            column_names(
+                part.column, samples.select_dtypes(float).dropna(axis=1, how="all").columns
+            )
         if getattr(part, "random_state", 0) is None:
             part.set_params(random_state=seed)
     return models
@@ -248,7 +251,8 @@ class _Matrix:
 
 
 def _as_cohort(samples: pd.DataFrame, betas: pd.DataFrame, seed: int) -> Cohort:
-    samples = with_defaults(samples)
+    # In order of ID, as in any cohort, so that the order of the rows changes no fold.
+    samples = with_defaults(samples).sort_index(key=lambda ids: ids.astype("str"))
     betas = aligned(checked_betas(betas), samples, "row of betas").rename(columns=str)
     roles = samples.filter(["train", "validation"])
     if roles.shape[1] == 1 or not all(map(pd.api.types.is_bool_dtype, roles.dtypes)):
