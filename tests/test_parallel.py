@@ -12,9 +12,8 @@ from distributed import Client
 from sklearn.pipeline import make_pipeline
 
 from clockbook import parallel
-from clockbook.arrays.cohort import load_cohort
 from clockbook.datasets.read_simulator import simulate_reads
-from clockbook.datasets.studies import open_study
+from clockbook.datasets.studies import load_cohort
 from clockbook.errors import InputError
 from clockbook.models import MFSS, Rectifier
 from clockbook.models.training import Estimators
@@ -59,7 +58,7 @@ def test_scores_on_the_cluster_equal_the_local_ones(cluster, tmp_path, monkeypat
 
 def test_permutations_equal_the_local_ones_though_a_worker_is_killed(cluster, monkeypatch):
     client, workers = cluster
-    panel = load_cohort(open_study("demo", part="arrays"))
+    panel = load_cohort("demo")
 
     def effects():
         method = Estimators({"mine": make_pipeline(Rectifier(), MFSS(800, True))}, panel, 80)

@@ -8,6 +8,10 @@ from sklearn.linear_model import LinearRegression
 from clockbook.models._paths import NestedModels
 
 
+def predict(path, X):
+    return X @ path.coef + path.intercept
+
+
 def simulate(seed, n=90, p=60):
     rng = np.random.default_rng(seed)
     age = rng.uniform(20, 80, n + 40)
@@ -29,7 +33,7 @@ def assert_equals_refitting(path, X, y, X_val, y_val, *, positive, patience, raw
         if k - best >= patience:
             break
     assert path.k == best
-    ours = path.predict(X_val if raw_val is None else raw_val)
+    ours = predict(path, X_val if raw_val is None else raw_val)
     np.testing.assert_allclose(ours, chosen, rtol=0, atol=1e-6)
     np.testing.assert_allclose(path.steps[["validation_mse", "train_mse"]], rows, atol=1e-6)
     assert path.validation_r[best - 1] == pytest.approx(np.corrcoef(chosen, y_val)[0, 1])
@@ -71,7 +75,7 @@ def test_constant_and_repeated_columns_take_a_step_and_no_weight(positive):
     plain, padded = search(X, X_val), search(pad(X), pad(X_val))
     assert padded.k == plain.k + 7
     assert padded.coef[0] == 0
-    np.testing.assert_allclose(padded.predict(pad(X_val)), plain.predict(X_val), atol=1e-8)
+    np.testing.assert_allclose(predict(padded, pad(X_val)), predict(plain, X_val), atol=1e-8)
 
 
 def test_free_search_ends_when_the_fit_is_exact():
@@ -90,13 +94,13 @@ def test_signed_search_goes_past_n_and_keeps_fewer_weights_than_samples():
 def test_columns_without_a_sign_never_enter():
     X, y, X_val, y_val = simulate(2, p=4)
     path = NestedModels(X, y, X_val, y_val).signed(np.array([0, np.nan, 0, np.nan]))
-    np.testing.assert_allclose(path.predict(X_val), y.mean())
+    np.testing.assert_allclose(predict(path, X_val), y.mean())
 
 
 def test_nothing_varying_gives_the_mean_age():
     _, y, X_val, y_val = simulate(2, p=3)
     path = NestedModels(np.full((len(y), 3), 0.3), y, X_val, y_val).free()
-    np.testing.assert_allclose(path.predict(X_val), y.mean())
+    np.testing.assert_allclose(predict(path, X_val), y.mean())
 
 
 def test_searches_give_the_same_bits_alone_shared_threaded_or_pickled():

@@ -210,7 +210,7 @@ def advance(
     """Add the columns of `order` from `step` on, until they or the patience run out.
 
     `target` and `signs` are in rank order; `gram` and `validation` are indexed through `order`.
-    Row k of `record` receives the sums of `paths.RECORD` for the first k columns.
+    Row k of `record` receives the sums of `_paths.RECORD` for the first k columns.
 
     Returns
     -------

@@ -58,11 +58,6 @@ class Path:
         saw_enough = len(self.n_weights) >= min(self.k + patience, len(self.coef))
         return bool(saw_enough and longest_wait < patience)
 
-    def predict(self, X: np.ndarray) -> np.ndarray:
-        """Apply the best model to samples by columns."""
-        used = np.flatnonzero(self.coef)
-        return X[:, used] @ self.coef[used] + self.intercept
-
 
 class NestedModels:
     """Forward selection along a ranking. All searches share one set of cross-products.

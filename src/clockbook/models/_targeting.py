@@ -226,7 +226,9 @@ class _Judge:
     @staticmethod
     def _cautious_mae(errors: np.ndarray) -> np.ndarray:
         sizes = np.abs(errors)
-        return sizes.mean(axis=0) + sizes.std(axis=0) / np.sqrt(len(sizes))
+        shares = np.full(len(sizes), 1 / len(sizes))
+        mean = shares @ sizes  # Products, since this is the inner loop of every shuffle.
+        return mean + np.sqrt(np.maximum(shares @ sizes**2 - mean**2, 0) / len(sizes))
 
 
 class _CellMix:

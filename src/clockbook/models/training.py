@@ -191,7 +191,7 @@ class Fits(Memo):
         controls = self._controls
         is_taught = any(_wants_shifts(p) or _wants_samples(p) for p in parts(model))
         return (self if is_taught else controls).once(
-            id(model),
+            ("predicted", id(model)),
             lambda: np.ravel(self.fitted(model).predict(controls.frame(controls.to_score))),
         )
 
@@ -202,15 +202,17 @@ class Fits(Memo):
             return None
         match chain:
             case [MFSS(positive=False, ranking=str("given" | "age")) as last]:
-                patience = last.patience
-                return controls.once(patience, lambda: controls.searches().free(patience=patience))
+                search = controls.searches().free
+                return controls.once(
+                    ("mfss", last.patience), lambda: search(patience=last.patience)
+                )
             case [Rectifier() as first, MFSS(positive=True, ranking=str(ranking)) as last] if (
                 ranking != "noise"
             ):
                 return self._signed_search(first.method, ranking == "shift", last.patience)
             case [TunedElasticNet(cpgs_from=None) as last]:
                 every = np.ones(len(controls.cpgs))
-                return controls.once(id(last), lambda: self._net(last, every))
+                return controls.once(("net", id(last)), lambda: self._net(last, every))
             case [TunedElasticNet() as last] if source := self._weights(last.cpgs_from):
                 return self._net(last, (source.coef != 0).astype(float))
             case [Rectifier() as first, TunedElasticNet(positive=True, cpgs_from=None) as last]:
