@@ -88,6 +88,7 @@ def test_a_gap_that_is_only_granulocytes_is_named_and_the_rivals_are_recalled(
 ):
     samples = people(control=130, ill=90).assign(batch=[f"slide{k // 11}" for k in range(220)])
     samples["cell_gran"] = np.random.default_rng(1).normal(0.6, 0.04, 220) + 0.06 * ill(samples)
+    samples["cell_lymph"] = 1 - samples["cell_gran"]
     study, settings = blood_study(samples), QUICK | {"n_shuffles": 3}
     rivals = run_chapter("held_out", study=study, **settings).table("held_out").set_index("model")
     monkeypatch.setattr("clockbook.models.training.NestedModels", None)

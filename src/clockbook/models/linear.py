@@ -1,6 +1,6 @@
 """What the estimators share: checked input, the rule for missing values, and becoming a clock."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from numbers import Real
@@ -53,11 +53,19 @@ class LinearModel(RegressorMixin, BaseEstimator):
         """Give the R² of the predictions, with ages matched by sample ID."""
         return super().score(X, by_id(y, X), by_id(sample_weight, X, "weight"))
 
-    def to_clock(self, name: str = "", *, cpgs: Sequence[str] | None = None) -> Clock:
+    def to_clock(
+        self,
+        name: str = "",
+        *,
+        cpgs: Sequence[str] | None = None,
+        label: str = "",
+        provenance: Mapping[str, str] | None = None,
+    ) -> Clock:
         """Give the model as a clock on raw betas, which finds its CpGs by name and can be saved.
 
         `cpgs` names the columns, and is needed only after fitting on a bare array. If that array
-        was rectified, give the names from `Rectifier.get_feature_names_out`.
+        was rectified, give the names from `Rectifier.get_feature_names_out`. `provenance` adds
+        to what the clock's file says of how it was made.
         """
         check_is_fitted(self)
         names = getattr(self, "feature_names_in_", None) if cpgs is None else cpgs
@@ -65,7 +73,8 @@ class LinearModel(RegressorMixin, BaseEstimator):
             raise InputError(
                 "A clock needs a name for each CpG. Fit on a DataFrame, or give `cpgs`."
             )
-        return _on_raw_betas(self._clock(name or self._clock_name, pd.Index(names)))
+        clock = _on_raw_betas(self._clock(name or self._clock_name, pd.Index(names)))
+        return replace(clock, label=label, provenance={**clock.provenance, **(provenance or {})})
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
