@@ -15,7 +15,7 @@ def blood_study(tmp_path, write_study):
 
     def write(samples, shift=0.0):
         rng = np.random.default_rng(0)
-        cells = samples.get("cell_gran", 0.6 + 0 * samples["age"])
+        cells = samples.reindex(columns=["cell_gran"])["cell_gran"].fillna(0.6)
         causes = np.transpose([(samples["age"] - 50) / 10, shift + 0 * cells, 30 * (cells - 0.6)])
         betas = 0.5 + 0.01 * causes @ rng.normal(size=(3, 40))
         betas += rng.normal(0, 0.015, betas.shape)
@@ -144,3 +144,16 @@ def test_without_enough_patients_the_chapters_are_left_out(
 ):
     with pytest.raises(cb.Unsupported, match="10 patients"):
         run_chapter(chapter, study=blood_study(people(control=80, ill=n_ill)))
+
+
+def test_cell_fractions_of_one_cohort_give_a_verdict_on_its_disease_alone(
+    run_chapter, people, blood_study
+):
+    samples = people(control=140, lupus=50, gout=50)
+    samples["cohort"] = np.where(samples["group"] == "gout", "west", "east")
+    samples.loc[samples.index[~ill(samples)][:70], "cohort"] = "west"
+    cells = pd.Series(np.random.default_rng(1).normal(0.6, 0.04, 240), samples.index)
+    known = cells.where(samples["cohort"] == "west")
+    study = blood_study(samples.assign(cell_gran=known, cell_lymph=1 - known), 2 * ill(samples))
+    ran = run_chapter("targeted_clock", study=study, **QUICK)
+    assert "at equal cell mix, which is known in gout, a gap remains in gout" in ran.takeaway
