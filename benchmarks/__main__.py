@@ -5,7 +5,16 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-SUBJECTS = ("audit", "effects", "mfss", "permutations", "heterogeneity", "read_clocks", "reading", "report")
+SUBJECTS = (
+    "audit",
+    "effects",
+    "mfss",
+    "permutations",
+    "heterogeneity",
+    "read_clocks",
+    "reading",
+    "report",
+)
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("subjects", nargs="*", default=SUBJECTS, help=", ".join(SUBJECTS))

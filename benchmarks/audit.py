@@ -12,8 +12,8 @@ from benchmarks.measure import Ratio, timed
 from benchmarks.peers import peer_programs
 from clockbook.arrays.cpg_measures import cpg_statistics
 from clockbook.clocks.published import AUDITED
+from clockbook.io.matrix.blood import blood_medians
 from clockbook.predicting import predict
-from clockbook.readers.blood import blood_medians
 
 N_SCIPY_CPGS = 10_000
 N_450K_PROBES = 485_577

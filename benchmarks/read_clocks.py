@@ -21,7 +21,7 @@ from sklearn.preprocessing import StandardScaler
 
 import clockbook as cb
 from benchmarks.measure import Ratio, run_command, timed
-from clockbook.readers.counts import read_counts
+from clockbook.io.reads.counts import read_counts
 from clockbook.reads._spearman import spearman
 from clockbook.reads.cohort import ReadCohort
 from clockbook.reads.learn.lasso import N_PENALTIES, PENALTY_RANGE

@@ -10,8 +10,8 @@ import pandas as pd
 
 from clockbook.datasets.bam_writer import Alignments, write_bam
 from clockbook.datasets.rrbs import READ_BP, Fragments, make_fragments, sequence_molecules
-from clockbook.readers.call_streams import open_calls
-from clockbook.readers.calls import CHROM_SHIFT, Filters, concatenate
+from clockbook.io.reads.call_streams import open_calls
+from clockbook.io.reads.calls import CHROM_SHIFT, Filters, concatenate
 
 N_CHROMOSOMES = 20
 MOLECULES_PER_BATCH = 50_000

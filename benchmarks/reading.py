@@ -12,9 +12,9 @@ import pandas as pd
 import polars as pl
 
 from benchmarks.measure import Cost, Ratio, run_command, timed
-from clockbook.readers.betas import read_betas
-from clockbook.readers.blood import blood_medians
-from clockbook.readers.numbers import COMPILE_AFTER, NumberParser
+from clockbook.io.matrix.betas import read_betas
+from clockbook.io.matrix.blood import blood_medians
+from clockbook.io.matrix.numbers import COMPILE_AFTER, NumberParser
 
 N_CPGS, N_SAMPLES = 485_000, 300
 DECIMALS = 6

@@ -12,7 +12,7 @@ from zipfile import ZipFile
 import pandas as pd
 
 from clockbook.clocks.references import DATA
-from clockbook.readers.blood import MEDIANS_FILE
+from clockbook.io.matrix.blood import MEDIANS_FILE
 
 WHEEL_SHA256 = "cc996dffedb762f9c12af8e0b9ca14bfce4d7e33b419c9e4be2c315c2edff6db"
 

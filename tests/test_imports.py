@@ -1,4 +1,4 @@
-"""Imports run one way: readers, then arrays or reads, then plots, chapters and the report."""
+"""Imports run one way: files, then clocks and statistics, then cohorts, models and the report."""
 
 import ast
 import subprocess
@@ -11,7 +11,7 @@ LAYERS = [
     {"errors"},
     {"cache", "parallel", "settings", "staging"},
     {"study"},
-    {"readers"},
+    {"io"},
     {"clocks", "stats", "genes"},
     {"arrays", "reads"},
     {"models"},

@@ -8,7 +8,7 @@ from clockbook.clocks.published import AUDITED, PUBLISHED, published_clock
 from clockbook.clocks.scoring import needed_cpgs
 from clockbook.datasets.clocks import PAPER_MODELS, find_clock
 from clockbook.errors import InputError
-from clockbook.readers.blood import blood_medians
+from clockbook.io.matrix.blood import blood_medians
 from clockbook.study import ArraySource, Study
 
 

@@ -21,6 +21,9 @@ from .datasets.studies import load_reads as load_reads
 from .datasets.studies import open_study as open_study
 from .errors import InputError as InputError
 from .errors import Unsupported as Unsupported
+from .io.matrix.betas import read_betas as read_betas
+from .io.matrix.store import open_betas as open_betas
+from .io.sheet.samples import read_samples as read_samples
 from .models.evaluation import evaluate as evaluate
 from .models.evaluation import leave_one_disease_out as leave_one_disease_out
 from .models.mfss import MFSS as MFSS
@@ -28,10 +31,7 @@ from .models.rectify import Rectifier as Rectifier
 from .models.targeted import TargetedClock as TargetedClock
 from .predicting import predict as predict
 from .predicting import predict_reads as predict_reads
-from .readers.betas import read_betas as read_betas
-from .readers.samples import read_samples as read_samples
-from .readers.store import open_betas as open_betas
-from .reads.heterogeneity import heterogeneity as heterogeneity
+from .reads.scores.heterogeneity import heterogeneity as heterogeneity
 from .report.build import build as build
 from .stats.effect_sizes import contrast as contrast
 from .stats.group_effects import adjusted_effect as adjusted_effect

@@ -147,8 +147,8 @@ def predict(
     cpgs
         For mHap files: the list of CpG positions.
     """
+    from clockbook.io.tables import write_csv
     from clockbook.predicting import predict
-    from clockbook.readers.tables import write_csv
 
     scores = predict(betas, clock, scale=scale, reference=reference, cpgs=cpgs)
     write_csv(scores, sys.stdout, index=True)
@@ -223,7 +223,7 @@ def heterogeneity(
     """
     options = dict(locals())
 
-    from clockbook.reads.heterogeneity import heterogeneity
+    from clockbook.reads.scores.heterogeneity import heterogeneity
 
     sys.stdout.write(f"{heterogeneity(options.pop('file'), **options)}\n")
 

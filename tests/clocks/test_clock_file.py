@@ -9,7 +9,7 @@ from clockbook.clocks.clock import Clock
 from clockbook.clocks.files import load_clock, save_clock
 from clockbook.clocks.published import published_clock
 from clockbook.errors import InputError
-from clockbook.readers.blood import blood_medians
+from clockbook.io.matrix.blood import blood_medians
 
 FORMAT_1 = """\
 # format: clockbook clock 1

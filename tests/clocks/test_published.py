@@ -5,8 +5,8 @@ import pytest
 from clockbook.clocks.published import PUBLISHED, published_clock
 from clockbook.clocks.references import cell_reference
 from clockbook.datasets.papers import read_composite
+from clockbook.io.matrix.blood import blood_medians
 from clockbook.predicting import predict
-from clockbook.readers.blood import blood_medians
 
 SIZES = (353, 71, 513, 585, 1089, 999, 173, 391, 514, 140, 959, 99, 8)
 

@@ -10,7 +10,7 @@ from clockbook.clocks.published import published_clock
 from clockbook.clocks.references import dunedinpace_background
 from clockbook.clocks.scoring import score
 from clockbook.errors import InputError
-from clockbook.readers.blood import blood_medians
+from clockbook.io.matrix.blood import blood_medians
 
 CLOCK = Clock(
     "toy",

@@ -6,8 +6,8 @@ import pytest
 from clockbook.datasets.bam_writer import write_bam
 from clockbook.datasets.read_simulator import PLANTED_SETS, simulate_reads
 from clockbook.datasets.rrbs import UNCONVERTED, make_fragments, sequence_molecules
-from clockbook.readers.annotation import read_gene_sets, read_genes
-from clockbook.reads.heterogeneity import heterogeneity
+from clockbook.io.annotation import read_gene_sets, read_genes
+from clockbook.reads.scores.heterogeneity import heterogeneity
 
 
 @pytest.fixture(scope="module")

@@ -13,9 +13,9 @@ import pandas as pd
 import pysam
 import pytest
 
-from clockbook.readers import sam
-from clockbook.reads import tiles
-from clockbook.reads.heterogeneity import SCORES, heterogeneity
+from clockbook.io.reads import sam
+from clockbook.reads.scores import tiles
+from clockbook.reads.scores.heterogeneity import SCORES, heterogeneity
 
 GENOME_BP = 600
 

@@ -13,9 +13,9 @@ import pytest
 
 from clockbook import cli
 from clockbook.errors import InputError
-from clockbook.readers.counts import read_counts
-from clockbook.reads import engine
-from clockbook.reads.heterogeneity import SCORES, NoSitesError, heterogeneity
+from clockbook.io.reads.counts import read_counts
+from clockbook.reads.scores import engine
+from clockbook.reads.scores.heterogeneity import SCORES, NoSitesError, heterogeneity
 
 INPUTS = ["amplicon", "capture", "mouse_chr19", "rrbs_29bp"]
 EVERY_PATTERN = ["".join(states) for states in product("zZ", repeat=4)]
@@ -168,7 +168,7 @@ def test_a_signal_stops_a_long_comparison_and_leaves_nothing(sam, tmp_path, sign
     script = """
 import sys
 from clockbook import cli
-from clockbook.reads import read_pairs
+from clockbook.reads.scores import read_pairs
 compare, calls = read_pairs._compare_shapes, []
 def announce(*arguments):
     calls.append(None)

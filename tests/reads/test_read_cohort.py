@@ -12,7 +12,7 @@ import clockbook as cb
 from clockbook import load_clock, predict_reads, save_clock
 from clockbook.datasets.papers import mouse_source
 from clockbook.errors import InputError
-from clockbook.readers import counts
+from clockbook.io.reads import counts
 from clockbook.reads import Regions, cross_validate, matrices, number_clusters, screen
 from clockbook.reads._spearman import spearman
 from clockbook.reads.measures import Tiling, label, tiling_of

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from clockbook.errors import InputError
-from clockbook.readers.betas import tidy_betas
-from clockbook.readers.probes import are_probes
+from clockbook.io.matrix.betas import tidy_betas
+from clockbook.io.matrix.probes import are_probes
 from clockbook.stats.labels import aligned
 
 _N_LABELS = 1000

@@ -10,8 +10,8 @@ import pandas as pd
 from clockbook.arrays.roles import ROLES, SHARES, assign_roles, complete_roles
 from clockbook.cache import fingerprint
 from clockbook.errors import InputError, Unsupported, check_choice
-from clockbook.readers.samples import left_out_note, match_samples, read_samples
-from clockbook.readers.store import BetaStore, open_betas
+from clockbook.io.matrix.store import BetaStore, open_betas
+from clockbook.io.sheet.samples import left_out_note, match_samples, read_samples
 from clockbook.stats.labels import MIN_PEOPLE, n_people
 from clockbook.study import ArraySource, Study
 

@@ -11,11 +11,11 @@ from clockbook.clocks.clock import Clock, Normalisation, Transform
 from clockbook.clocks.references import dunedinpace_background
 from clockbook.clocks.trees import Trees
 from clockbook.errors import InputError, suggest
-from clockbook.readers.blood import blood_medians
-from clockbook.readers.cells import is_number, quote, to_number
-from clockbook.readers.clock_file import ClockFile, read_clock_file, write_clock_file
-from clockbook.readers.tables import to_numbers
-from clockbook.readers.weights import HEADINGS, weights_in
+from clockbook.io.clock_file import ClockFile, read_clock_file, write_clock_file
+from clockbook.io.matrix.blood import blood_medians
+from clockbook.io.tables import to_numbers
+from clockbook.io.values import is_number, quote, to_number
+from clockbook.io.weights import HEADINGS, weights_in
 
 ARRAY, READ_LINEAR, READ_FOREST = "array", "read_linear", "read_forest"
 MEASURING = ("min_coverage", "min_depth", "ignore_start", "ignore_end", "unbiased")

@@ -10,8 +10,8 @@ from clockbook.clocks.clock import Clock
 from clockbook.clocks.published import PUBLISHED, published_clock
 from clockbook.clocks.scoring import Score, column_blocks, needed_cpgs, sample_moments, score
 from clockbook.errors import InputError
-from clockbook.readers.betas import read_betas, tidy_betas
-from clockbook.readers.cells import counted, examples
+from clockbook.io.matrix.betas import read_betas, tidy_betas
+from clockbook.io.values import counted, examples
 
 logger = logging.getLogger(__name__)
 

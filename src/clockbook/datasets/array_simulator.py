@@ -7,7 +7,7 @@ import pandas as pd
 
 from clockbook.clocks.published import PUBLISHED, published_clock
 from clockbook.clocks.references import cell_reference, dunedinpace_background
-from clockbook.readers.blood import blood_medians
+from clockbook.io.matrix.blood import blood_medians
 
 MIDDLE_AGE = 50.0
 N_AGE_CPGS = 800

@@ -9,7 +9,7 @@ from typing import BinaryIO
 import numpy as np
 from isal import isal_zlib
 
-from clockbook.readers.read_files import BAM_END
+from clockbook.io.reads.kinds import BAM_END
 
 _BLOCK_BYTES = 0xFF00
 _NIBBLES = bytes.maketrans(b"ACGTN", bytes([1, 2, 4, 8, 15]))

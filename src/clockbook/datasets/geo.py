@@ -8,10 +8,10 @@ from pathlib import Path
 from clockbook.cache import cached_folder, code_digest
 from clockbook.datasets.downloads import NoSuchDownload, data_folder, download
 from clockbook.errors import InputError
-from clockbook.readers.cells import examples, quote
-from clockbook.readers.groups import find_group_column, read_groups
-from clockbook.readers.series import SeriesHeader, read_series_header
-from clockbook.readers.tables import find_column, write_csv
+from clockbook.io.series import SeriesHeader, read_series_header
+from clockbook.io.sheet.groups import find_group_column, read_groups
+from clockbook.io.tables import find_column, write_csv
+from clockbook.io.values import examples, quote
 from clockbook.study import ArraySource, Role
 
 BASE_URL = "https://ftp.ncbi.nlm.nih.gov/geo/series"

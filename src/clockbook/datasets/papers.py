@@ -7,7 +7,7 @@ import pandas as pd
 from clockbook.cache import cached_folder, code_digest
 from clockbook.datasets.downloads import fetch, registry
 from clockbook.datasets.files import write_cohort
-from clockbook.readers.tables import read_table
+from clockbook.io.tables import read_table
 from clockbook.study import ArraySource, SequencingSource
 
 AGE_PANEL, CLOCK_PANEL = "age panel", "clock panel"

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from clockbook.readers.chromosomes import chromosome_key
+from clockbook.io.chromosomes import chromosome_key
 
 
 def nearest_genes(loci: pd.DataFrame, genes: pd.DataFrame) -> pd.DataFrame:

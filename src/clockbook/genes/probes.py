@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import pandas as pd
 
 from clockbook.genes.gene_sets import enrichment
-from clockbook.readers.annotation import read_gene_sets, read_probe_genes
+from clockbook.io.annotation import read_gene_sets, read_probe_genes
 from clockbook.study import Study
 
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from clockbook.errors import InputError
-from clockbook.readers.probes import are_probes
+from clockbook.io.matrix.probes import are_probes
 
 REFLECTED = "1-"
 """Put before the name of a reflected column, so that it is never taken for the raw one."""

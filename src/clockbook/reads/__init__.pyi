@@ -19,10 +19,10 @@ from .quality import quality_against_age as quality_against_age
 from .quality import sample_quality as sample_quality
 from .regions import Regions as Regions
 from .regions import number_clusters as number_clusters
-from .score_behaviour import ReadFile as ReadFile
-from .score_behaviour import depth_bias as depth_bias
-from .score_behaviour import example_file as example_file
-from .score_behaviour import score_patterns as score_patterns
-from .score_behaviour import scores_by_site as scores_by_site
+from .scores.behaviour import ReadFile as ReadFile
+from .scores.behaviour import depth_bias as depth_bias
+from .scores.behaviour import example_file as example_file
+from .scores.behaviour import score_patterns as score_patterns
+from .scores.behaviour import scores_by_site as scores_by_site
 from .survey import Survey as Survey
 from .survey import survey_score as survey_score

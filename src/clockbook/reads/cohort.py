@@ -12,11 +12,11 @@ from clockbook.cache import cached, file_digest, fingerprint
 from clockbook.clocks.files import MEASURING
 from clockbook.errors import InputError, Unsupported, check_choice, check_number
 from clockbook.genes.nearest import nearest_genes
+from clockbook.io.annotation import read_gene_sets, read_genes
+from clockbook.io.reads.kinds import holds_reads
+from clockbook.io.sheet.samples import SampleSheet, read_samples
+from clockbook.io.values import counted, examples, quote
 from clockbook.parallel import map_tasks
-from clockbook.readers.annotation import read_gene_sets, read_genes
-from clockbook.readers.cells import counted, examples, quote
-from clockbook.readers.read_files import holds_reads
-from clockbook.readers.samples import SampleSheet, read_samples
 from clockbook.reads.matrices import Block, blocks
 from clockbook.reads.measures import SCORE_LABELS, checked_measure, label
 from clockbook.reads.tracks import BYTES_PER_SAMPLE, Scoring, Tracks, load_tracks

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from clockbook.readers.chromosomes import chromosome_key
+from clockbook.io.chromosomes import chromosome_key
 from clockbook.reads.measures import Tiling, tiling_of
 from clockbook.reads.tracks import COUNTS, Tracks
 

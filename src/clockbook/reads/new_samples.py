@@ -12,11 +12,11 @@ import pandas as pd
 
 from clockbook.clocks.clock import Clock
 from clockbook.errors import InputError
+from clockbook.io.reads.counts import holds_counts
+from clockbook.io.reads.kinds import holds_reads
+from clockbook.io.sheet.samples import read_samples
+from clockbook.io.values import counted, examples, quote
 from clockbook.parallel import map_tasks
-from clockbook.readers.cells import counted, examples, quote
-from clockbook.readers.counts import holds_counts
-from clockbook.readers.read_files import holds_reads
-from clockbook.readers.samples import read_samples
 from clockbook.reads.cohort import locate_files, short_checksum
 from clockbook.reads.matrices import values_at
 from clockbook.reads.measures import SCORE_LABELS, checked_measure

@@ -8,7 +8,7 @@ import pandas as pd
 
 from clockbook.cache import cached
 from clockbook.errors import check_number
-from clockbook.readers.chromosomes import chromosome_key
+from clockbook.io.chromosomes import chromosome_key
 from clockbook.reads._spearman import spearman
 from clockbook.reads.cohort import ReadCohort
 from clockbook.reads.learn.nesting import Design, check_dealt

@@ -17,8 +17,8 @@ import numpy as np
 import pandas as pd
 
 from clockbook.cache import cached_folder, code_digest
-from clockbook.readers.chromosomes import chromosome_key
-from clockbook.readers.read_files import holds_reads
+from clockbook.io.chromosomes import chromosome_key
+from clockbook.io.reads.kinds import holds_reads
 from clockbook.reads.measures import SCORE_LABELS, tiling_of
 
 COUNTS = "counts"
@@ -106,7 +106,7 @@ def load_tracks(path: Path, scoring: Scoring) -> Tracks:
         key = (path,)
 
         def fill(folder: Path) -> None:
-            from clockbook.readers.counts import read_counts
+            from clockbook.io.reads.counts import read_counts
 
             write_tracks(folder, {COUNTS: read_counts(path)})
 
@@ -161,7 +161,7 @@ def _arrange_scores(place: np.ndarray, table: pd.DataFrame) -> tuple[np.ndarray,
 
 def _score(path: Path, scoring: Scoring) -> tuple[dict[str, pd.DataFrame], float | None]:
     """Give a read file's tables, and its conversion rate."""
-    from clockbook.reads.heterogeneity import SCORES, NoSitesError, heterogeneity
+    from clockbook.reads.scores.heterogeneity import SCORES, NoSitesError, heterogeneity
 
     columns = ["chrom", "start", "end", "value", "methylated", "unmethylated"]
     nothing = dict.fromkeys([COUNTS, *SCORES], pd.DataFrame(columns=columns))

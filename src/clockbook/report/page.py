@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from IPython.display import display
 
-from clockbook.readers.tables import write_csv
+from clockbook.io.tables import write_csv
 from clockbook.report.parameters import check_running
 from clockbook.report.prose import Prose, literal
 from clockbook.stats.labels import MIN_PEOPLE

@@ -1,0 +1,1 @@
+"""Beta matrices: their layout, scale and probes, read in blocks."""

@@ -1,0 +1,1 @@
+"""Alignments, patterns and counts, as methylation calls."""

@@ -1,0 +1,1 @@
+"""Sample sheets: which column holds what, and what its values mean."""

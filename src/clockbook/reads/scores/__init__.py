@@ -1,0 +1,1 @@
+"""Heterogeneity scores from methylation calls."""

@@ -1,0 +1,252 @@
+"""Scores that compare reads with each other: FDRP and qFDRP (Scherer 2020), over every pair.
+
+Whether two reads overlap enough, and which sites they share, depends only on their shapes. So
+pairs are counted between shapes, on states packed 64 sites to a word. All sums are integers,
+which makes them independent of the order of the reads.
+"""
+
+from concurrent.futures import CancelledError
+from threading import Event
+from typing import NamedTuple
+
+import numpy as np
+
+from clockbook.io.reads.bits import ONE, kernel, lowest_bit, mix, popcount
+from clockbook.io.reads.calls import bounds_of
+from clockbook.reads.scores.patterns import Shapes
+
+#: Above this many reads at a site, the sums below would overflow.
+MAX_DEPTH = 5_000_000
+
+# Shares of common sites are summed in these units: exactly for up to 16 sites, else within 1e-6.
+_SHARE_UNITS = 720_720
+# With more pairs of patterns than this for each pattern, hashing beats comparing them all.
+_HASHING_PAYS = 8
+# Nothing can interrupt a kernel, so it returns after this much work: about a tenth of a second.
+_PATTERNS_PER_CALL = 2_000_000
+
+
+class PairScores(NamedTuple):
+    """FDRP and qFDRP at the sites that pass."""
+
+    sites: np.ndarray
+    fdrp: np.ndarray
+    qfdrp: np.ndarray
+
+
+class _Packed(NamedTuple):
+    """Bit ``site % 64`` of word ``site // 64`` stands for a site.
+
+    Shape ``s`` covers ``width[s]`` words from ``first[s]``. From ``words[bounds[s]]`` it has one
+    row of that width for the sites it calls, then one for each pattern's methylated sites.
+    """
+
+    first: np.ndarray
+    width: np.ndarray
+    bounds: np.ndarray
+    words: np.ndarray
+
+
+def pair_scores(
+    shapes: Shapes,
+    depth: np.ndarray,
+    passes: np.ndarray,
+    *,
+    min_overlap: int,
+    all_pairs: bool,
+    cancelled: Event,
+) -> PairScores:
+    """Score the sites in the mask ``passes`` at which some pair of reads qualifies.
+
+    With ``all_pairs``, pairs that overlap too little count as alike, as they do in Metheor.
+    A deep amplicon can take minutes; setting ``cancelled`` abandons it.
+    """
+    first_site = shapes.sites[shapes.site_bounds[:-1]]
+    last_site = shapes.sites[shapes.site_bounds[1:] - 1]
+    n_passing = bounds_of(passes)
+    useful = np.flatnonzero(n_passing[last_site + 1] > n_passing[first_site])
+    n_patterns = np.diff(shapes.pattern_bounds)
+    width = (last_site >> 6) - (first_site >> 6) + 1
+    bounds = bounds_of(width * (n_patterns + 1))
+    packed = _Packed(first_site >> 6, width, bounds, np.zeros(bounds[-1], np.uint64))
+    _pack(shapes, useful, packed)
+
+    steps = np.zeros((len(passes) + 65, 3), np.int64)
+    common = np.empty(width.max(initial=0), np.uint64)
+    table = np.empty((4 * n_patterns.max(initial=0), 2), np.int64)
+    while len(useful):
+        if cancelled.is_set():
+            raise CancelledError
+        n_done = _compare_shapes(shapes, packed, useful, min_overlap, common, table, steps)
+        useful = useful[n_done:]
+    pairs, differing, shares = np.cumsum(steps[: len(passes)], axis=0).T
+    if all_pairs:
+        pairs = depth * (depth - 1) // 2
+    sites = np.flatnonzero(passes & (pairs > 0))
+    pairs = pairs[sites]
+    return PairScores(sites, differing[sites] / pairs, shares[sites] / _SHARE_UNITS / pairs)
+
+
+@kernel
+def _pack(shapes: Shapes, useful: np.ndarray, packed: _Packed) -> None:
+    for shape in useful:
+        first, stop = shapes.site_bounds[shape], shapes.site_bounds[shape + 1]
+        row = packed.bounds[shape] - packed.first[shape]
+        for k in range(first, stop):
+            packed.words[row + (shapes.sites[k] >> 6)] |= ONE << np.uint64(shapes.sites[k] & 63)
+        for pattern in range(shapes.pattern_bounds[shape], shapes.pattern_bounds[shape + 1]):
+            row += packed.width[shape]
+            call = shapes.first_call[pattern] - first
+            for k in range(first, stop):
+                site, state = shapes.sites[np.uint64(k)], shapes.calls[np.uint64(call + k)] & 1
+                packed.words[np.uint64(row + (site >> 6))] |= np.uint64(state << (site & 63))
+
+
+class _Side(NamedTuple):
+    """One shape in a comparison: its patterns' numbers, and where their shared words lie."""
+
+    first: int
+    size: int
+    word: int
+    stride: int
+
+
+@kernel
+def _compare_shapes(
+    shapes: Shapes,
+    packed: _Packed,
+    useful: np.ndarray,
+    min_overlap: int,
+    common: np.ndarray,
+    table: np.ndarray,
+    steps: np.ndarray,
+) -> int:
+    """Add up pairs, differing pairs and shares, as steps from each site to the next.
+
+    Each shape is compared with itself and all later ones. Returns how many shapes were done.
+    """
+    work = 0
+    words, weight, rows = packed.words, shapes.weight, shapes.pattern_bounds
+    for number, a in enumerate(useful):
+        if work > _PATTERNS_PER_CALL:
+            return number
+        for b in useful[number:]:
+            work += rows[a + 1] - rows[a] + rows[b + 1] - rows[b]
+            if shapes.end[a] - shapes.start[b] < min_overlap:
+                break
+            if shapes.end[b] - shapes.start[b] < min_overlap:
+                continue
+            low = max(packed.first[a], packed.first[b])
+            width = min(packed.first[a] + packed.width[a], packed.first[b] + packed.width[b]) - low
+            at_a = packed.bounds[a] + low - packed.first[a]
+            at_b = packed.bounds[b] + low - packed.first[b]
+            n_common = 0
+            for w in range(width):
+                common[w] = words[at_a + w] & words[at_b + w]
+                n_common += popcount(common[w])
+            if not n_common:
+                continue
+
+            ours = _Side(rows[a], rows[a + 1] - rows[a], at_a + packed.width[a], packed.width[a])
+            theirs = _Side(rows[b], rows[b + 1] - rows[b], at_b + packed.width[b], packed.width[b])
+            pairs = shapes.depth[a] * shapes.depth[b]
+            if ours.size * theirs.size > _HASHING_PAYS * (ours.size + theirs.size):
+                differing = pairs - _count_alike(words, weight, common, width, ours, theirs, table)
+                mismatches = _count_mismatches(shapes, a, b)
+            else:
+                differing, mismatches = _compare_all(words, weight, common, width, ours, theirs)
+            if a == b:  # Each pair was met twice, and each read met itself.
+                pairs = (pairs - shapes.depth[a]) // 2
+                differing, mismatches = differing // 2, mismatches // 2
+            shares = np.int64(mismatches * (_SHARE_UNITS / n_common) + 0.5)
+            for w in range(width):
+                _add_steps(steps, 64 * (low + w), common[w], pairs, differing, shares)
+    return len(useful)
+
+
+@kernel
+def _compare_all(
+    words: np.ndarray, weight: np.ndarray, common: np.ndarray, width: int, a: _Side, b: _Side
+) -> tuple[int, int]:
+    """Count the pairs of reads that differ, and their differing sites, pattern by pattern."""
+    differing = mismatches = 0
+    for i in range(a.size):
+        for j in range(b.size):
+            here, there, n = a.word + i * a.stride, b.word + j * b.stride, 0
+            for w in range(width):
+                n += popcount(
+                    (words[np.uint64(here + w)] ^ words[np.uint64(there + w)]) & common[w]
+                )
+            pairs = weight[np.uint64(a.first + i)] * weight[np.uint64(b.first + j)]
+            differing += pairs * (n > 0)
+            mismatches += pairs * n
+    return differing, mismatches
+
+
+@kernel
+def _count_alike(
+    words: np.ndarray,
+    weight: np.ndarray,
+    common: np.ndarray,
+    width: int,
+    a: _Side,
+    b: _Side,
+    table: np.ndarray,
+) -> int:
+    """Count the pairs of reads that agree on all common sites, in time linear in the patterns.
+
+    ``table`` gets a row for each distinct pattern of the smaller shape: its word and its reads.
+    """
+    if a.size > b.size:
+        a, b = b, a
+    n_slots, alike = 4 * a.size, 0
+    for slot in range(n_slots):
+        table[slot, 1] = 0
+    for i in range(a.size + b.size):
+        side, k = (a, i) if i < a.size else (b, i - a.size)
+        here, digest = side.word + k * side.stride, ONE
+        for w in range(width):
+            digest = mix(digest, words[here + w] & common[w])
+        slot = int(np.int64(digest >> np.uint64(32))) * n_slots >> 32
+        while table[slot, 1]:
+            difference = np.uint64(0)
+            for w in range(width):
+                difference |= (words[here + w] ^ words[table[slot, 0] + w]) & common[w]
+            if not difference:
+                break
+            slot = slot + 1 if slot + 1 < n_slots else 0
+        if i < a.size:
+            table[slot, 0] = here
+            table[slot, 1] += weight[side.first + k]
+        else:
+            alike += table[slot, 1] * weight[side.first + k]
+    return alike
+
+
+@kernel
+def _count_mismatches(shapes: Shapes, a: int, b: int) -> int:
+    """Count differing sites over all pairs: at each site, methylated times unmethylated reads."""
+    i, j, total = shapes.site_bounds[a], shapes.site_bounds[b], 0
+    while i < shapes.site_bounds[a + 1] and j < shapes.site_bounds[b + 1]:
+        ours, theirs = shapes.sites[i], shapes.sites[j]
+        if ours == theirs:
+            total += shapes.methylated[i] * (shapes.depth[b] - shapes.methylated[j])
+            total += shapes.methylated[j] * (shapes.depth[a] - shapes.methylated[i])
+        i += ours <= theirs
+        j += theirs <= ours
+    return total
+
+
+@kernel
+def _add_steps(
+    steps: np.ndarray, first_site: int, sites: np.uint64, pairs: int, differing: int, shares: int
+) -> None:
+    """Step up where each run of set bits opens, and down where it closes."""
+    while sites:
+        opens = np.uint64(first_site + lowest_bit(sites))
+        sites += sites & (~sites + ONE)  # The carry clears the run and sets the bit after it.
+        closes = np.uint64(first_site + lowest_bit(sites))
+        sites &= sites - ONE
+        for column, value in enumerate((pairs, differing, shares)):
+            steps[opens, column] += value
+            steps[closes, column] -= value
