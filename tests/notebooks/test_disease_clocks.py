@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.formula.api as smf
 
 import clockbook as cb
 
@@ -32,6 +33,12 @@ def ill(samples):
     return samples["group"] != "control"
 
 
+def d_at_equal_age(residuals, sheet):
+    data = sheet.assign(r=residuals)
+    pooled_sd = smf.ols("r ~ case", data).fit().scale ** 0.5
+    return smf.ols("r ~ case + age", data).fit().params["case[T.True]"] / pooled_sd
+
+
 def test_two_diseases_have_one_model_and_one_held_out_figure_in_chapters_7_and_8(
     run_chapter, people, blood_study
 ):
@@ -40,13 +47,16 @@ def test_two_diseases_have_one_model_and_one_held_out_figure_in_chapters_7_and_8
     first = run_chapter("rectification", study=study, n_repeats=1)
     second = run_chapter("held_out", study=study, n_repeats=1, n_shuffles=0)
     residuals, sheet = second.variables["found"].residuals[0], second.variables["people"]
-    d = {name: cb.adjusted_effect(residuals[name], sheet).d for name in ("ir_mfss", "mfss")}
+    d = {name: d_at_equal_age(residuals[name], sheet) for name in ("ir_mfss", "mfss")}
     mae = residuals.loc[~sheet["case"], "ir_mfss"].abs().mean()
     for ran in (first, second):
         assert "IR-mFSS" in ran.takeaway
         assert f" is {d['ir_mfss']:.2f}" in ran.takeaway
         assert f"{d['mfss']:z.2f} for Basic mFSS".replace("-", "−") in ran.takeaway
         assert f"error in controls is {mae:.1f} years" in ran.takeaway
+    trained_on = first.variables["samples"].query("train and not case").index
+    training_error = first.variables["errors"].loc[trained_on, "ir_mfss"].abs().mean()
+    assert f"{training_error:.1f}" != f"{mae:.1f}"
     assert "older in gout and lupus *|x" in second.takeaway
     assert "Not ruled out: batch and cell mix" in second.takeaway
     assert "The folds are by sample" in second.body
@@ -78,9 +88,15 @@ def test_older_patients_without_a_disease_effect_are_not_called_old(
 ):
     samples = people(control=120, ill=80)
     samples["age"] += 15 * ill(samples)
-    ran = run_chapter("held_out", study=blood_study(samples), **QUICK)
+    study = blood_study(samples)
+    ran = run_chapter("held_out", study=study, **QUICK)
     assert "at equal age, Rectified mFSS does not clearly make" in ran.takeaway
     assert ran.table("held_out").set_index("model").loc["mean_age", "cohens_d"] < -0.5
+    ran = run_chapter("rectification", study=study, n_repeats=1)
+    tested = ran.variables["tested"]
+    d = d_at_equal_age(tested.residuals[0]["rectified_mfss"], tested.samples)
+    assert f"at equal age, the d of Rectified mFSS is {d:z.2f}".replace("-", "−") in ran.takeaway
+    assert "So it makes patients look older" not in ran.takeaway
 
 
 def test_a_gap_that_is_only_granulocytes_is_named_and_the_rivals_are_recalled(

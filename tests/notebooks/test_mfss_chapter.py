@@ -26,6 +26,9 @@ def test_the_errors_are_those_of_test_controls_and_the_saved_clock_is_refitted(
 def test_children_whose_betas_do_not_follow_age_get_no_clock(run_chapter, people, array_study):
     samples = people(control=48).assign(age=np.linspace(2, 12, 48), donor=range(48))
     ran = run_chapter("mfss", study=array_study(samples, years=50 - samples["age"]))
+    age, train, test = (ran.variables["samples"][name] for name in ("age", "train", "test"))
+    guess = abs(age[train].mean() - age[test]).mean()
+    assert f"{guess:.1f} for guessing the mean age" in ran.takeaway
     assert "has not been shown to predict age" in ran.takeaway
     assert "split, by donor" in ran.body
 

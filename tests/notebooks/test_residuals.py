@@ -33,6 +33,17 @@ def test_each_disease_gets_its_own_verdict(run_chapter, people, array_study):
     assert "**rare:** higher on Hannum" in ran.takeaway
 
 
+def test_older_patients_do_not_differ_on_a_clock_that_drifts(run_chapter, people, array_study):
+    samples = people(control=60, arthritis=60)
+    samples["age"] += 20 * (samples["group"] != "control")
+    study = array_study(samples, -0.3 * (samples["age"] - 50))
+    ran, data = run_chapter("residuals", study=study), hannum_residuals(study)
+    assert smf.ols("r ~ case", data).fit().pvalues["case[T.True]"] < 0.001
+    adjusted = smf.ols("r ~ case + age", data).fit().params["case[T.True]"]
+    assert ran.table("effects")["shift"].item() == pytest.approx(adjusted)
+    assert "**arthritis:** no clock differs clearly" in ran.takeaway
+
+
 def test_there_is_no_verdict_where_batch_is_group(run_chapter, people, array_study):
     samples = people(control=30, arthritis=30)
     samples["plate"] = samples["group"].map({"control": "P1", "arthritis": "P2"})
@@ -50,7 +61,14 @@ def test_a_confounder_is_named_with_what_is_left(factor, run_chapter, people, ar
     else:
         gran, nk = 0.5 + 0.2 * exposed + rng.normal(0, 0.005, 200), rng.uniform(0.05, 0.1, 200)
         samples = samples.assign(Gran=gran, NK=nk, CD4T=1 - gran - nk)
-    ran = run_chapter("residuals", study=array_study(samples, 6 * exposed))
+    study = array_study(samples, 6 * exposed)
+    ran, data = run_chapter("residuals", study=study), hannum_residuals(study)
+    terms = "smoking" if factor == "smoking" else "cell_gran + cell_nk"
+    before, after = (smf.ols(f"r ~ case + age{more}", data).fit() for more in ("", f" + {terms}"))
+    assert f"Hannum ({before.params['case[T.True]']:.2f} years)" in ran.takeaway
+    left = ran.variables["further"][factor]["shift"].item()
+    assert left == pytest.approx(after.params["case[T.True]"])
+    assert after.pvalues["case[T.True]"] > 0.05
     assert f"also differ in {factor}; still clear after allowing for it: none." in ran.takeaway
 
 
