@@ -16,6 +16,7 @@ from .clocks.files import save_clock as save_clock
 from .datasets.clocks import find_clock as find_clock
 from .datasets.clocks import study_clocks as study_clocks
 from .datasets.demo import simulate as simulate
+from .datasets.published import published_values as published_values
 from .datasets.studies import load_cohort as load_cohort
 from .datasets.studies import load_reads as load_reads
 from .datasets.studies import open_study as open_study

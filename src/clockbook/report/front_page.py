@@ -117,6 +117,7 @@ def _front(folder: Path, outcome: Outcome, page: NotebookNode) -> Iterator[str]:
             yield f"![{literal(output.metadata.get('clockbook', {}).get('alt', ''))}]({name})"
         elif text := data.get("text/markdown"):
             text = re.sub(r"^\*\*(Figure|Table) ", rf"\g<0>{outcome.chapter.number}.", text)
+            text = re.sub(r"\]\((?=\d\d\\?_)", "](chapters/", text)
             yield text.replace("](../results/", "](results/")
 
 

@@ -73,6 +73,10 @@ class Page:
         """Show a paragraph."""
         self._markdown(Prose().format(template, **values))
 
+    def words(self, template: str, /, **values: Any) -> str:
+        """Fill a template as plain text, for a table that holds sentences."""
+        return Prose(markdown=False).format(template, **values)
+
     def figure(
         self,
         plot: "Axes | Figure",

@@ -51,6 +51,8 @@ def plan(
     chapters = shipped_chapters()
     added = list(_own_chapters(edits.added, after=chapters[-1].number))
     asked = [find_chapter(name, chapters + added) for name in only] or chapters + added
+    if study.is_about_papers and any(chapter.needs == "papers" for chapter in asked):
+        asked += chapters  # The scorecard draws on them all.
     opened = functools.cache(lambda part: open_study(address, part=part))
 
     runs: list[Run] = []
