@@ -89,9 +89,9 @@ def audit():
     return new_notebook(cells=cells, metadata={"papermill": {"output_path": "/secret/04.ipynb"}})
 
 
-def held_out(part, **notes):
+def held_out(part):
     cells = [new_markdown_cell("# Held out?"), code("1", said("Yes."), tags="takeaway")]
-    return new_notebook(cells=cells, metadata={"clockbook": {"part": part, **notes}})
+    return new_notebook(cells=cells, metadata={"clockbook": {"part": part}})
 
 
 def own():
@@ -118,7 +118,7 @@ def html(tmp_path_factory):
         "results/a.pdf": "%PDF",
         "chapters/04_residuals.ipynb": nbformat.writes(audit()),
         "chapters/08_held_out_a.ipynb": nbformat.writes(held_out("age panel")),
-        "chapters/08_held_out_b.ipynb": nbformat.writes(held_out(TYPED, out_of_date=True)),
+        "chapters/08_held_out_b.ipynb": nbformat.writes(held_out(TYPED)),
         "chapters/my_idea.ipynb": nbformat.writes(own()),
     }
     for name, text in files.items():
@@ -221,10 +221,9 @@ def test_merged_cells_of_a_frame_are_repeated():
     ]
 
 
-def test_a_page_names_its_part_and_says_when_it_is_stale_or_edited(html, chapter):
+def test_a_page_names_its_part_and_says_when_it_is_edited(html, chapter):
     part = read(html, "chapters/08_held_out_b")
     assert texts(part.article, "h1") == [f"8. Held out? ({TYPED})"]
-    assert texts(part, ".clockbook-notice strong") == ["Out of date."]
     assert texts(read(html, "chapters/my_idea"), ".clockbook-notice strong") == ["Edited."]
     assert not chapter.select(".clockbook-notice")
 

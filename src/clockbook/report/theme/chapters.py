@@ -15,12 +15,10 @@ from clockbook.report.theme.shareable import Cell, as_notebook, shareable_cells,
 
 _TITLE = re.compile(r"\s*(# .*)\n?")
 _CAPTION = re.compile(r"^\*\*(Figure|Table) (?=\d+\.)")
-_NOTICES = {
-    "edited": "**Edited.** This page comes from a notebook that was changed or added for this "
-    "report, so it is not clockbook's own analysis.",
-    "out_of_date": "**Out of date.** This page is from an earlier run, and may no longer follow "
-    "from the study. Build the report again to renew it.",
-}
+_EDITED = (
+    "**Edited.** This page comes from a notebook that was changed or added for this report, so it "
+    "is not clockbook's own analysis."
+)
 
 
 @dataclass(frozen=True)
@@ -29,13 +27,13 @@ class Run:
 
     number: int | None
     part: str
-    notices: tuple[str, ...]
+    edited: bool
 
     @classmethod
     def of(cls, notebook: dict[str, Any], stem: str) -> "Run":
         stated, in_name = notebook["metadata"].get("clockbook", {}), re.match(r"\d+", stem)
         number = stated.get("number", int(in_name[0]) if in_name else None)
-        return cls(number, stated.get("part") or "", tuple(filter(stated.get, _NOTICES)))
+        return cls(number, stated.get("part") or "", bool(stated.get("edited")))
 
 
 def current_run(app: Sphinx) -> Run | None:
@@ -66,8 +64,8 @@ def _lay_out(cells: list[Cell], run: Run, path: Path) -> Iterator[Cell]:
     else:
         name = re.sub(r"^\d+[_ -]+", "", path.stem).replace("_", " ")
         yield _markdown(f"# {escape(name[:1].upper() + name[1:])}")
-    for notice in run.notices:
-        yield _markdown(_NOTICES[notice], "clockbook-notice")
+    if run.edited:
+        yield _markdown(_EDITED, "clockbook-notice")
     if answer := [output for cell in cells for output in _takeaway(cell)]:
         label = "**Simulated data.** " * any(_note(output, "simulated") for output in answer)
         text = "\n\n".join(_data(output, "text/markdown") for output in answer)

@@ -23,7 +23,7 @@ def _mend_links(app: Sphinx, tree: nodes.document) -> None:
         if chapter and (runs := runs_of(folder / chapter[1])):
             page = app.env.path2doc(str(runs[0].resolve()))
             link.attributes.update(refdomain="doc", reftarget=page, reftargetid=None)
-        elif chapter or (run and "edited" in run.notices):  # Users link to files of their own.
+        elif chapter or (run and run.edited):  # Users link to files of their own.
             link.parent.replace(link, nodes.inline("", "", *link.children[0].children))
 
 
