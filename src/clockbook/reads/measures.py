@@ -19,6 +19,8 @@ SCORE_LABELS = {
 METHYLATION = "methylation"
 """The mean methylation of loci that came ready measured, without counts to make windows of."""
 MAX_WINDOW_BP = 1_000_000
+MIN_CONVERSION = 0.95
+"""Below this, cytosines that failed to convert inflate every measure."""
 
 
 @dataclass(frozen=True, order=True)

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from clockbook.reads.cohort import ReadCohort
+from clockbook.reads.measures import MIN_CONVERSION
 from clockbook.stats.labels import MIN_PEOPLE
 
 MEASURES = ["conversion", "depth", "coverage"]
-MIN_CONVERSION = 0.95
 MIN_DEPTH_SHARE = 1 / 3
 """Of the median sample's depth."""
 MAX_P = 0.01

@@ -3,10 +3,8 @@
 from dataclasses import dataclass
 
 from clockbook.io.reads.calls import Tally
-from clockbook.reads.measures import SCORE_LABELS
+from clockbook.reads.measures import MIN_CONVERSION, SCORE_LABELS
 from clockbook.reads.scores.engine import Rules
-
-_POOR_CONVERSION = 0.95
 
 
 @dataclass(frozen=True)
@@ -82,9 +80,9 @@ def write_notes(
         notes.append("The file has no read spans, so FDRP and qFDRP compare all pairs at a site.")
     if tally.skipped["duplicate"] > tally.used:
         notes.append(_duplicates(tally))
-    if tally.conversion_rate is not None and tally.conversion_rate < _POOR_CONVERSION:
+    if tally.conversion_rate is not None and tally.conversion_rate < MIN_CONVERSION:
         notes.append(
-            f"Conversion is below {_POOR_CONVERSION:.0%}. Unless this tissue methylates other "
+            f"Conversion is below {MIN_CONVERSION:.0%}. Unless this tissue methylates other "
             "cytosines, as plants and neurons do, failed conversion is inflating the scores."
         )
     return tuple(notes)
