@@ -79,6 +79,12 @@ def test_one_cohort_is_split_by_donor_whatever_the_order_of_its_sheet(tmp_path, 
     assert not (samples["case"] & (samples["train"] | samples["validation"])).any()
 
 
+@pytest.mark.parametrize(("without", "who"), [([], "Donors"), (["donor"], "Samples")])
+def test_the_note_says_what_was_split(tmp_path, without, who):
+    source = write(tmp_path, "a", people(40).drop(columns=without))[0]
+    assert f"a: {who} were split at random" in load_cohort(Study(arrays=[source])).notes[-1]
+
+
 def test_unsaid_roles_are_filled_in():
     assert complete_roles({"a": ["train"], "b": []}) == {
         "a": {"train", "validation"},

@@ -375,6 +375,11 @@ def test_what_was_understood_is_described_without_ids(read):
     ]
 
 
+def test_a_sheet_without_groups_is_not_described_as_controls(read):
+    sheet = read("sample,age", "ann,5", "bob,6")
+    assert sheet.describe().splitlines()[-1] == "Samples: 2, not divided into groups."
+
+
 @pytest.mark.parametrize("heading", ["conversion", "flags"])
 def test_own_columns_make_way_for_quality_checks(read, heading):
     table = read(*column(heading, ["kit A", "kit B"])).table

@@ -153,7 +153,7 @@ def read_cohort(study: Study) -> Cohort:
     for panel, members in samples.groupby("panel", sort=False):
         roles = complete_roles({s.name: s.roles for s in study.arrays if s.panel == panel})
         assigned.append(assign_roles(members, roles, seed=study.seed))
-        notes += _split_notes(roles, study.seed)
+        notes += _split_notes(members, roles, study.seed)
     stores = {name: store for source in sources for name, store in source.stores.items()}
     understood = tuple(text for source in sources for text in source.understood)
     return Cohort(samples.join(pd.concat(assigned)), stores, tuple(notes), understood, study)
@@ -207,10 +207,12 @@ def _stack(tables: list[pd.DataFrame]) -> pd.DataFrame:
     return samples.set_index("sample")
 
 
-def _split_notes(roles: Mapping[str, set[str]], seed: int) -> Iterator[str]:
+def _split_notes(samples: pd.DataFrame, roles: Mapping[str, set[str]], seed: int) -> Iterator[str]:
     for source, own in roles.items():
         shares = {part: share for part, share in SHARES.items() if part in own}
         if len(shares) > 1:
             total = sum(shares.values())
             parts = ", ".join(f"{part} {share / total:.0%}" for part, share in shares.items())
-            yield f"{source}: Donors were split at random with seed {seed}: {parts}."
+            donors = samples.loc[samples["source"] == source].filter(["donor"])
+            who = "Donors" if donors.notna().any(axis=None) else "Samples"
+            yield f"{source}: {who} were split at random with seed {seed}: {parts}."

@@ -69,15 +69,16 @@ class SampleSheet:
         )
         lines = [f"Columns: {', '.join(roles)}."]
         if "age" in self.table:
+            lines.append(f"Ages: in {self.age_unit or 'no stated unit'}.")
+        if "group" in self.columns:
             sizes = self.table.value_counts(["case", "group"]).sort_index().reset_index()
             groups = (
                 f"{count:,} {quote(group)}{'' if case else ' (controls)'}"
                 for case, group, count in sizes.itertuples(index=False)
             )
-            lines += [
-                f"Ages: in {self.age_unit or 'no stated unit'}.",
-                f"Groups: {', '.join(groups)}.",
-            ]
+            lines.append(f"Groups: {', '.join(groups)}.")
+        elif "group" in self.table:
+            lines.append(f"Samples: {len(self.table):,}, not divided into groups.")
         if "batch" in self.table and "batch" not in self.columns:
             lines.append(f"Batches: {counted(self.table['batch'].nunique(), 'slide')}, by barcode.")
         return "\n".join(lines)
