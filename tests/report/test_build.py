@@ -155,7 +155,7 @@ def test_a_stopped_build_leaves_no_kernel_and_no_damage(report, command, stop, c
     process.send_signal(stop)
     errors = process.communicate(timeout=60)[1]  # A kernel holds this pipe for as long as it lives.
     assert process.returncode == code
-    assert "Traceback" not in errors
+    assert "Traceback" not in errors and "kernel" not in errors.lower()
     _, alive = psutil.wait_procs(kernels, timeout=5)
     assert all(kernel.status() == psutil.STATUS_ZOMBIE for kernel in alive)
     assert files_in(report) == before

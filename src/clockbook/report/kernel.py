@@ -1,5 +1,6 @@
 """Execute a notebook with papermill, in a kernel of this very environment."""
 
+import logging
 import os
 import sys
 import tempfile
@@ -22,6 +23,9 @@ MAX_SOCKET_FOLDER_BYTES = 75
 _PLACES = ("CLOCKBOOK_CACHE", "CLOCKBOOK_DATA")
 # Chapters already fill the cores, and one thread keeps the last digits the same on any of them.
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+# papermill logs the death of every kernel, even of those that we stop. Real failures are raised.
+logging.getLogger("papermill").addHandler(logging.NullHandler())
 
 
 class _OwnKernel(KernelSpecManager):
