@@ -11,15 +11,14 @@ import pytest
 from distributed import Client
 from sklearn.pipeline import make_pipeline
 
-from clockbook import parallel
+from clockbook import load_reads, parallel
 from clockbook.datasets.read_simulator import simulate_reads
 from clockbook.datasets.studies import load_cohort
 from clockbook.errors import InputError
 from clockbook.models import MFSS, Rectifier
 from clockbook.models.training import Estimators
-from clockbook.reads.cohort import load_read_cohort
 from clockbook.stats.held_out import evaluate_method
-from clockbook.study import SequencingSource
+from clockbook.study import SequencingSource, Study
 
 
 @pytest.fixture(scope="module")
@@ -48,10 +47,10 @@ def cluster(tmp_path_factory):
 def test_scores_on_the_cluster_equal_the_local_ones(cluster, tmp_path, monkeypatch):
     client, _ = cluster
     simulate_reads(tmp_path, seed=5, n_blood=4, n_stem_cells=2)
-    source = SequencingSource(name="blood", samples=tmp_path / "blood.csv")
-    local = load_read_cohort(source)
+    study = Study(sequencing=[SequencingSource(name="blood", samples=tmp_path / "blood.csv")])
+    local = load_reads(study)
     monkeypatch.setenv(parallel.SCHEDULER_VARIABLE, client.scheduler.address)
-    remote = load_read_cohort(source)
+    remote = load_reads(study)
     assert remote.tracks[0].folder != local.tracks[0].folder
     pd.testing.assert_frame_equal(remote.matrix("pdr"), local.matrix("pdr"), check_exact=True)
 

@@ -10,7 +10,7 @@ from clockbook.datasets.array_simulator import (
     simulate_methylome,
     simulate_people,
 )
-from clockbook.datasets.clocks import predict
+from clockbook.predicting import predict
 
 
 @pytest.fixture(scope="module")
