@@ -113,7 +113,7 @@ def test_a_slip_in_an_edit_is_one_line_and_loses_nothing(build, tmp_path, capsys
 
 def test_repeating_the_command_keeps_the_edits_to_the_study(build, tmp_path, capsys):
     assert build("--column", "age=Alter") == 0
-    assert "age = 'Alter'" in capsys.readouterr().err
+    assert "age from 'Alter'" in capsys.readouterr().err
     study = tmp_path / "r/study.yml"
     study.write_text(text := f"# Mine\n{study.read_text()}chapters: {{first: {{word: set}}}}\n")
     assert build("--column", "age=Alter") == 0
@@ -177,7 +177,7 @@ def test_repeating_the_command_keeps_an_edit_to_what_it_sets(build, tmp_path, ca
     capsys.readouterr()
     assert build("--column", "age=Alter") == 0
     assert study.read_text() == edited
-    assert "age = 'age'" in capsys.readouterr().err
+    assert "Columns: sample, age." in capsys.readouterr().err
 
 
 def test_tagging_a_cell_is_an_edit(build, tmp_path):
@@ -196,7 +196,8 @@ def test_an_edit_uses_the_same_cache_and_its_input_error_names_the_cell(
     monkeypatch.setenv("CLOCKBOOK_CACHE", "cache")
     code = "from clockbook import cache, errors\nraise errors.InputError(cache.cache_folder())"
     (tmp_path / "r/notebooks").mkdir(parents=True)
-    nbformat.write(chapter(PARAMETERS, code), tmp_path / "r/notebooks/mine.ipynb")
+    mine = chapter(PARAMETERS.replace("demo", "../study.yml"), code)
+    nbformat.write(mine, tmp_path / "r/notebooks/mine.ipynb")
     assert build("--only", "mine") == 1
     line = capsys.readouterr().err.splitlines()[-1]
     assert f"mine.ipynb: {tmp_path / 'cache'} " in line
