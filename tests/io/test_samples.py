@@ -4,7 +4,8 @@ import pandas as pd
 import pytest
 
 from clockbook.errors import InputError
-from clockbook.io.sheet.samples import match_samples, read_samples
+from clockbook.io.sample_ids import match_samples
+from clockbook.io.sheet.samples import read_samples
 
 
 @pytest.fixture

@@ -11,7 +11,8 @@ from clockbook.arrays.roles import ROLES, SHARES, assign_roles, complete_roles
 from clockbook.cache import fingerprint
 from clockbook.errors import InputError, Unsupported, check_choice
 from clockbook.io.matrix.store import BetaStore, open_betas
-from clockbook.io.sheet.samples import left_out_note, match_samples, read_samples
+from clockbook.io.sample_ids import match_samples
+from clockbook.io.sheet.samples import left_out_note, read_samples
 from clockbook.stats.labels import MIN_PEOPLE, n_people
 from clockbook.study import ArraySource, Study
 

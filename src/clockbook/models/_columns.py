@@ -9,12 +9,10 @@ from sklearn.base import BaseEstimator
 
 from clockbook.errors import InputError
 from clockbook.io.matrix.probes import are_probes
+from clockbook.io.matrix.scale import OVERSHOOT
 
 REFLECTED = "1-"
 """Put before the name of a reflected column, so that it is never taken for the raw one."""
-
-# Batch correction can leave betas this far outside [0, 1].
-_OVERSHOOT = 0.5
 
 
 def checked(X: ArrayLike, estimator: BaseEstimator | None = None) -> ArrayLike:
@@ -46,7 +44,7 @@ def _check_scale(values: np.ndarray, names: pd.Index) -> None:
         return
     ends = np.array([np.fmin.reduce(values), np.fmax.reduce(values)])
     excess = np.where(np.isfinite(ends), np.abs(ends - 0.5) - 0.5, 0) * _probes(names)
-    if excess.max() > _OVERSHOOT:
+    if excess.max() > OVERSHOOT:
         end, column = np.unravel_index(excess.argmax(), excess.shape)
         raise InputError(
             f"Betas must lie in [0, 1], but {names[column]} reaches {ends[end, column]:.3g}. "

@@ -125,9 +125,10 @@ def train(
     models = _copies(models, samples, cohort.study.seed)
     if any(isinstance(model, PlusCellFraction) for model in models.values()):
         raise InputError("PlusCellFraction is a baseline for evaluate, and gives no clock.")
-    return _recall(_train, models)(models, replace(cohort, samples=samples), n_candidates)
+    return _train(models, replace(cohort, samples=samples), n_candidates)
 
 
+@cached
 def _train(
     models: Mapping[str, BaseEstimator], cohort: Cohort, n_candidates: int
 ) -> dict[str, BaseEstimator]:
@@ -165,37 +166,18 @@ def _run(
                 "Shifts that were measured beforehand may have seen the held-out people. Leave "
                 "`shifts` out, so that each fold measures its own."
             )
-    # Keyed in order, since the cache takes a mapping's order to mean nothing.
-    arguments = test.__name__, list(models.items()), cohort, n_candidates, settings | {"seed": seed}
-    return _recall(_test, models)(*arguments)
+    return _test(test, models, cohort, n_candidates, settings | {"seed": seed})
 
 
+@cached
 def _test(
-    name: str,
-    models: list[tuple[str, BaseEstimator]],
+    test: Callable[..., T],
+    models: Mapping[str, BaseEstimator],
     cohort: Cohort,
     n_candidates: int,
     settings: dict[str, int],
-) -> Any:
-    test = transfer if name == transfer.__name__ else evaluate_method
-    return test(Estimators(dict(models), cohort, n_candidates), cohort.samples, **settings)
-
-
-def _recall(function: Callable[..., T], models: Mapping[str, BaseEstimator]) -> Callable[..., T]:
-    """Use the cache, unless a model holds code whose changes it could not see."""
-    return cached(function) if _is_known_code(list(models.values())) else function
-
-
-def _is_known_code(value: object) -> bool:
-    if isinstance(value, Mapping):
-        return _is_known_code(list(value.values()))
-    if isinstance(value, list | tuple):
-        return all(map(_is_known_code, value))
-    owner = value if hasattr(value, "__qualname__") else type(value)
-    package = str(getattr(owner, "__module__", "")).partition(".")[0]
-    inside = value.get_params(deep=False) if isinstance(value, BaseEstimator) else {}
-    known = ("builtins", "clockbook", "numpy", "pandas", "sklearn")
-    return package in known and all(map(_is_known_code, inside.values()))
+) -> T:
+    return test(Estimators(models, cohort, n_candidates), cohort.samples, **settings)
 
 
 def _copies(given: Any, samples: pd.DataFrame, seed: int) -> dict[str, BaseEstimator]:

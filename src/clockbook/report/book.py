@@ -19,7 +19,6 @@ from clockbook.cache import cached_folder, code_digest, private_folder
 from clockbook.errors import BuildError
 from clockbook.report import notebook, template
 from clockbook.report.front_page import write_front_page, write_results_page
-from clockbook.report.prose import literal
 from clockbook.report.results import Names
 from clockbook.report.runs import Outcome
 from clockbook.study import Study, file_safe
@@ -48,12 +47,8 @@ def write_pages(
 
 
 def _page(outcome: Outcome, names: Mapping[str, str]) -> NotebookNode:
-    """Make a run's notebook fit to be published: with a title, sound links and nobody's rows."""
+    """Make a run's notebook fit to be published: with sound links and nobody's rows."""
     page = copy.deepcopy(outcome.notebook)
-    if not notebook.question(page):
-        page.cells.insert(
-            0, nbformat.v4.new_markdown_cell(f"# {literal(outcome.stem)}", id="title")
-        )
     for cell in notebook.tagged(page, "people"):
         if cell.cell_type == "code":
             cell.outputs = []
@@ -87,33 +82,16 @@ def _files(folder: Path) -> list[Path]:
 
 
 def _contents(text: str, built: Sequence[Outcome]) -> dict[str, Any]:
-    """Adapt the table of contents: an entry for each page that was built, and for no other."""
+    """Add the user's own chapters to the contents. The theme fits the rest to what was built."""
     table = yaml.safe_load(text)
     last = max(i for i, part in enumerate(table["parts"]) if "chapters/" in str(part["chapters"]))
     own = [
-        {"file": f"chapters/{each.chapter.stem}", "title": f"{each.chapter.number}. {each.stem}"}
+        {"file": f"chapters/{file_safe(each.stem)}", "title": f"{each.chapter.number}. {each.stem}"}
         for each in built
         if each.is_users_own
     ]
     table["parts"].insert(last + 1, {"caption": OWN_CHAPTERS, "chapters": own})
-    for part in table["parts"]:
-        part["chapters"] = [page for entry in part["chapters"] for page in _entries(entry, built)]
-    table["parts"] = [part for part in table["parts"] if part["chapters"]]
     return table
-
-
-def _entries(entry: dict[str, str], built: Sequence[Outcome]) -> list[dict[str, str]]:
-    folder, _, stem = entry["file"].partition("/")
-    if folder != "chapters":
-        return [entry]
-    return [
-        {
-            "file": f"chapters/{file_safe(each.stem)}",
-            "title": entry["title"] + (f" ({each.part})" if each.part else ""),
-        }
-        for each in built
-        if each.chapter.stem == stem
-    ]
 
 
 def _write_settings(source: Path, built: Sequence[Outcome]) -> None:

@@ -13,7 +13,7 @@ from clockbook.io.values import counted, fold, quote
 SCALES = ("auto", "beta", "percent", "m")
 
 _MARGIN = 0.01  # Rounding and normalisation leave betas this far outside [0, 1].
-_OVERSHOOT = 0.5  # Batch correction on the beta scale can leave them further out.
+OVERSHOOT = 0.5  # Batch correction on the beta scale can leave them further out.
 _LARGEST_M = 60  # The logit of the last float64 below one is 53.
 _NOTES = {
     "percent": "The values are percentages, and were divided by 100.",
@@ -81,7 +81,7 @@ class Converter:
         ):
             return betas
         excess = np.abs(betas - 0.5) - 0.5
-        allowed = _OVERSHOOT if self.stated and self.scale == "beta" else _MARGIN
+        allowed = OVERSHOOT if self.stated and self.scale == "beta" else _MARGIN
         self._refuse(excess > allowed, probes, values)
         self.n_clipped += int((excess > 0).sum())
         return np.clip(betas, 0, 1)
@@ -125,7 +125,7 @@ class Converter:
         }[self.scale]
         if self.stated or self.scale != "beta":
             fix = "Correct the value or the scale"
-        elif abs(value - 0.5) <= 0.5 + _OVERSHOOT:
+        elif abs(value - 0.5) <= 0.5 + OVERSHOOT:
             fix = f"Correct it or, if normalisation caused this, {_OPTION} to beta to clip them"
         else:
             fix = f"Correct it, or {_OPTION} to percent or m if that is what the values are"

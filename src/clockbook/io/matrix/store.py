@@ -84,7 +84,7 @@ def open_betas(path: str | Path, *, scale: str = "auto") -> BetaStore:
     Parameters
     ----------
     path, scale
-        As for `clockbook.io.matrix.betas.read_betas`.
+        As for `read_betas`.
     """
     path, scale = Path(path), check_scale(scale)
     file_format(path)  # Refuse a wrong file before the time is spent on its checksum.

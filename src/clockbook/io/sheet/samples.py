@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from clockbook.errors import InputError, suggest
-from clockbook.io.sample_ids import BARCODE, match_samples
+from clockbook.io.sample_ids import BARCODE
 from clockbook.io.series import is_series_matrix, read_series_header, split_characteristics
 from clockbook.io.sheet import columns as sheet_columns
 from clockbook.io.sheet.ages import DAYS, find_age_column, find_unit_column, read_ages
@@ -19,8 +19,6 @@ from clockbook.io.sheet.in_matrix import probe_columns, without_betas
 from clockbook.io.sheet.labels import find_label_column, read_labels, refuse_rounded
 from clockbook.io.tables import choose_table, find_column, read_parts, to_numbers, where
 from clockbook.io.values import counted, examples, fold, is_missing, is_number, is_total, quote
-
-__all__ = ["SampleSheet", "left_out_note", "match_samples", "read_samples"]
 
 _RESERVED = frozenset(
     {"sample", "age", "group", "case", "cohort", "sex", "batch", "donor", "smoking", "file"}
