@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.neighbors import KNeighborsRegressor
 
 import clockbook as cb
 
@@ -50,3 +51,14 @@ def test_nothing_is_said_to_be_saved_without_a_folder(run_chapter, people, count
     samples = people(control=20)[["age"]]
     study = count_study(samples, levels(samples, (samples[["age"]].to_numpy() - 50) / 400))
     assert "saved" not in run_chapter("window_clocks", study=study, out="", **QUICK).body
+
+
+def test_only_clocks_that_have_a_file_are_said_to_be_saved(
+    run_chapter, people, count_study, monkeypatch
+):
+    monkeypatch.setattr(cb.reads, "Lasso", KNeighborsRegressor)  # No table can hold its clocks.
+    samples = people(control=20)[["age"]]
+    study = count_study(samples, levels(samples, (samples[["age"]].to_numpy() - 50) / 400))
+    ran = run_chapter("window_clocks", study=study, **QUICK)
+    assert [path.name for path in ran.out.glob("clock_*")] == ["clock_rrbs_window_elastic_net.csv"]
+    assert "saved: 1 of the 7 clocks" in ran.body
