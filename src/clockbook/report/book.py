@@ -90,7 +90,8 @@ def _contents(text: str, built: Sequence[Outcome]) -> dict[str, Any]:
         for each in built
         if each.is_users_own
     ]
-    table["parts"].insert(last + 1, {"caption": OWN_CHAPTERS, "chapters": own})
+    if own:  # jupyter-book refuses an empty part.
+        table["parts"].insert(last + 1, {"caption": OWN_CHAPTERS, "chapters": own})
     return table
 
 
