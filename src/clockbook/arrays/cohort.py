@@ -126,14 +126,18 @@ class Cohort:
         return people.subset(~people.samples["case"])
 
     def without_small_groups(self) -> "Cohort":
-        """Leave out each disease of fewer than five people, whom a summary could identify."""
-        sizes = {group: n_people(rows) for group, rows in self.samples.groupby("group")}
-        small = self.samples["case"] & (self.samples["group"].map(sizes) < MIN_PEOPLE)
-        if n_people(self.samples[~self.samples["case"]]) in range(1, MIN_PEOPLE):
-            small |= ~self.samples["case"]
+        """Leave no group of fewer than five people, whom a summary could identify.
+
+        Such a disease is left out. Such a label of controls becomes the commonest one.
+        """
+        group, case = self.samples["group"], self.samples["case"]
+        sizes = group.map({name: n_people(rows) for name, rows in self.samples.groupby("group")})
+        small = sizes < MIN_PEOPLE
+        if n_people(self.samples[~case]) >= MIN_PEOPLE:
+            group, small = group.mask(small & ~case, group[sizes[~case].idxmax()]), small & case
         if small.all():
             raise Unsupported(f"It needs a group of at least {MIN_PEOPLE} people.")
-        return self.subset(~small)
+        return replace(self, samples=self.samples.assign(group=group)).subset(~small)
 
     def in_panel(self, panel: str = "") -> "Cohort":
         """Keep one panel, by default the first: sources that are trained and tested together."""

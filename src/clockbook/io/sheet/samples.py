@@ -67,7 +67,7 @@ class SampleSheet:
         )
         lines = [f"Columns: {', '.join(roles)}."]
         if "age" in self.table:
-            lines.append(f"Ages: in {self.age_unit or 'no stated unit'}.")
+            lines.append(f"Ages: in {self.age_unit or 'no stated unit, so taken as years'}.")
         if "group" in self.columns:
             sizes = self.table.value_counts(["case", "group"]).sort_index().reset_index()
             groups = (
