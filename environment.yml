@@ -7,13 +7,13 @@ dependencies:
   - python=3.11
   - charset-normalizer>=3.4
   - jupyter-book>=1.0.4,<2
-  - jupyterlab
-  - matplotlib-base
-  - numba
+  - jupyterlab>=4.3
+  - matplotlib-base>=3.10.7
+  - numba>=0.61
   - pandas>=3
-  - papermill
-  - scikit-learn
-  - statsmodels
+  - papermill>=2.6
+  - scikit-learn>=1.7
+  - statsmodels>=0.14.6
   - xopen>=2.1
   - pip
   - pip:
