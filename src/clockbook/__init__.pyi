@@ -19,6 +19,7 @@ from .datasets.demo import simulate as simulate
 from .datasets.published import published_values as published_values
 from .datasets.studies import load_cohort as load_cohort
 from .datasets.studies import load_reads as load_reads
+from .datasets.studies import load_replicates as load_replicates
 from .datasets.studies import open_study as open_study
 from .errors import InputError as InputError
 from .errors import Unsupported as Unsupported

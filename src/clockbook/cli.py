@@ -128,6 +128,9 @@ def predict(
     /,
     *,
     clock: list[str] | None = None,
+    samples: Path | None = None,
+    control: list[str] | None = None,
+    column: list[str] | None = None,
     scale: Scale = "auto",
     reference: Path | None = None,
     cpgs: Path | None = None,
@@ -140,6 +143,12 @@ def predict(
         A beta matrix. For a clock trained on sequencing: a sheet of sample and file, or one file.
     clock
         A clock's name or file; may be repeated. By default, each clock that the matrix covers.
+    samples
+        A sample sheet with ages. Adds each clock's age acceleration.
+    control
+        The control group's label in --samples, when it is not obvious; may be repeated.
+    column
+        ROLE=NAME: the sheet's column for the age, group, cohort, ...; may be repeated.
     scale
         The scale of the matrix, when the values leave it in doubt.
     reference
@@ -147,11 +156,15 @@ def predict(
     cpgs
         For mHap files: the list of CpG positions.
     """
+    from clockbook.arrays.age_acceleration import with_acceleration
+    from clockbook.io.sheet.samples import read_samples
     from clockbook.io.tables import write_csv
     from clockbook.predicting import predict
 
+    _source("samples", samples=samples, control=control, column=column)
+    sheet = samples and read_samples(samples, columns=_columns(column or []), control=control)
     scores = predict(betas, clock, scale=scale, reference=reference, cpgs=cpgs)
-    write_csv(scores, sys.stdout, index=True)
+    write_csv(with_acceleration(scores, sheet) if sheet else scores, sys.stdout, index=True)
 
 
 @app.command

@@ -1,9 +1,12 @@
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 
 import clockbook as cb
+from clockbook.cli import main
 
 
 @pytest.fixture
@@ -43,3 +46,26 @@ def test_missing_columns_are_named(people):
         cb.arrays.acceleration(people[["score"]], people[["case"]])
     with pytest.raises(cb.InputError, match="with_cell_fractions"):
         cb.arrays.acceleration(people[["score"]], people[["age"]], cells=True)
+
+
+def test_predict_adds_acceleration_for_the_samples_of_a_sheet(people, tmp_path, capsys):
+    cpgs = cb.find_clock("hannum").cpgs
+    betas = pd.DataFrame(
+        np.random.default_rng(0).uniform(0.4, 0.6, (len(cpgs), 60)), cpgs, people.index
+    )
+    betas.to_csv(tmp_path / "betas.csv")
+    people["diet"] = people["case"].map({True: "keto", False: "usual"})
+    people[["age", "diet", "cohort"]][:0:-1].to_csv(tmp_path / "sheet.csv", index_label="sample")
+    command = ["predict", str(tmp_path / "betas.csv"), "--clock", "hannum", "--control", "usual"]
+    assert main([*command, "--samples", str(tmp_path / "sheet.csv"), "--column", "group=diet"]) == 0
+    out, err = capsys.readouterr()
+    found = pd.read_csv(io.StringIO(out), index_col="sample")
+    data = people.join(found).drop("s0")
+    line = smf.ols("hannum ~ cohort * age", data[~data["case"]]).fit()
+    np.testing.assert_allclose(
+        data["hannum_acceleration"], data["hannum"] - line.predict(data), atol=1e-3
+    )
+    assert found.loc["s0"].isna().tolist() == [False, True]
+    assert "No acceleration for 's0'" in err
+    assert main(command) == 1
+    assert "--control goes with --samples" in capsys.readouterr().err

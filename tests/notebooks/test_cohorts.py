@@ -12,6 +12,10 @@ def test_a_small_group_is_scored_but_never_shown(run_chapter, people, array_stud
     expected = cb.predict(ran.out.parent / "betas.csv", "hannum")["hannum"]
     assert scores["hannum"].to_dict() == pytest.approx(expected.to_dict(), abs=1e-3)
     assert scores["BMI"].to_dict() == samples["BMI"].to_dict()
+    controls = scores[~scores["case"]]
+    line = np.polyval(np.polyfit(controls["age"], controls["hannum"], 1), scores["age"])
+    np.testing.assert_allclose(scores["hannum_acceleration"], scores["hannum"] - line, atol=1e-3)
+    assert set(ran.table("sample_qc")["sample"]) == set(samples.index)
     assert "progeria" not in ran.body + ran.takeaway
     assert "left out of the book: 1 sample" in ran.body
     assert "30 controls and 20 patients, and can score Hannum." in ran.takeaway

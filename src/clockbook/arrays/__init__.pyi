@@ -10,5 +10,9 @@ from .elastic_net import TwinNets as TwinNets
 from .elastic_net import twin_nets as twin_nets
 from .importance import importances as importances
 from .importance import rank_correlations as rank_correlations
+from .quality import sample_checks as sample_checks
+from .quality import sample_quality as sample_quality
+from .replicates import reliability as reliability
+from .replicates import replicate_pairs as replicate_pairs
 from .shifts import Coherence as Coherence
 from .shifts import coherence as coherence

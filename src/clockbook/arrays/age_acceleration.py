@@ -1,12 +1,19 @@
 """How much older each sample looks than controls of its age."""
 
+import logging
+
 import numpy as np
 import pandas as pd
 
 from clockbook.errors import InputError
+from clockbook.io.sample_ids import match_samples
+from clockbook.io.sheet.samples import SampleSheet
+from clockbook.io.values import examples
 from clockbook.stats.adjustment import cell_columns
 from clockbook.stats.labels import aligned, column_names, status
 from clockbook.stats.splitting import stratum_codes
+
+logger = logging.getLogger(__name__)
 
 
 def acceleration(
@@ -20,7 +27,7 @@ def acceleration(
         Samples by clocks, from `clockbook.predict`.
     samples
         By sample ID: ``age`` and, if there are any, ``case`` and ``cohort``. Without ``case``,
-        everyone is a control.
+        everyone is a control. A cohort in two panels has a line in each.
     cells
         Also regress on the ``cell_*`` fractions, as `with_cell_fractions` gives them.
 
@@ -40,13 +47,35 @@ def acceleration(
         covariates = pd.concat([covariates, fractions], axis="columns")
     x, y = (table.to_numpy(dtype=float, na_value=np.nan) for table in (covariates, scores))
     control = status(samples["case"]) == 0 if "case" in samples else np.ones(len(y), dtype=bool)
-    cohorts = stratum_codes(samples, ["cohort"])
+    cohorts = stratum_codes(samples, ["panel", "cohort"])
     result = np.full(y.shape, np.nan)
     for cohort in np.unique(cohorts):
         rows = (cohorts == cohort) & np.isfinite(x).all(axis=1)
         for clock in range(y.shape[1]):
             result[rows, clock] = _from_controls(y[rows, clock], x[rows], control[rows])
     return pd.DataFrame(result, index=scores.index, columns=scores.columns)
+
+
+def with_acceleration(scores: pd.DataFrame, sheet: SampleSheet) -> pd.DataFrame:
+    """Add ``<clock>_acceleration`` to scores, and log how their sheet was read and who has none."""
+    matched = match_samples(sheet.table.index, scores.index, aliases=sheet.aliases)
+    if matched.empty:
+        raise InputError(
+            f"No sample of the sheet was scored: it has IDs like {sheet.table.index[0]!r} and the "
+            f"data {scores.index[0]!r}. Use the same IDs."
+        )
+    samples = sheet.table.loc[matched.index].set_axis(pd.Index(matched))
+    found = acceleration(scores.loc[samples.index], samples)
+    unjudged = found.isna().all(axis="columns") & scores.notna().any(axis="columns")[found.index]
+    for note in (sheet.describe(), *sheet.notes):
+        logger.warning("%s", note)
+    for ids, reason in (
+        (scores.index.difference(found.index), "no usable row in the sheet"),
+        (found.index[unjudged], "too few controls in their cohort to fit a line on age"),
+    ):
+        if len(ids):
+            logger.warning("No acceleration for %s: %s.", examples(ids), reason)
+    return scores.join(found.add_suffix("_acceleration"))
 
 
 def _from_controls(y: np.ndarray, x: np.ndarray, control: np.ndarray) -> np.ndarray:

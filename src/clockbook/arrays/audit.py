@@ -16,7 +16,7 @@ from clockbook.stats.labels import aligned
 
 def predict_cohort(cohort: Cohort, clocks: Sequence[Clock]) -> pd.DataFrame:
     """Do the work of `clockbook.predict` for a cohort."""
-    scores = _scores(cohort, clocks)
+    scores = cohort_scores(cohort, clocks)
     if all(each.refusal for each in scores):
         raise Unsupported("It needs the CpGs of at least one clock; Chapter 1 says which it lacks.")
     return pd.concat([each.values for each in scores if not each.refusal], axis="columns")
@@ -44,7 +44,7 @@ def coverage(cohort: Cohort, clocks: Mapping[str, Clock]) -> pd.DataFrame:
     ``n_implausible`` counts ages that are impossible, or far outside the clock's training ages.
     """
     case, rows = cohort.samples["case"], []
-    for each in _scores(cohort, list(clocks.values())):
+    for each in cohort_scores(cohort, list(clocks.values())):
         scored, reasons = each.values.notna(), each.refusals.mode()
         rows.append(
             {
@@ -75,7 +75,7 @@ def clock_inputs(cohort: Cohort, clock: Clock) -> pd.DataFrame:
 
 
 @cached
-def _scores(cohort: Cohort, clocks: Sequence[Clock]) -> list[Score]:
+def cohort_scores(cohort: Cohort, clocks: Sequence[Clock]) -> list[Score]:
     """Score each matrix on its own, so that a sample gets what ``predict`` gives its file."""
     parts = [
         [score(clock, betas, moments=moments) for clock in clocks]

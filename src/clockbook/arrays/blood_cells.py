@@ -48,7 +48,11 @@ def cell_fractions(betas: pd.DataFrame) -> pd.DataFrame:
     return _fractions(checked_betas(betas))
 
 
-def _fractions(betas: pd.DataFrame) -> pd.DataFrame:
+def _probes() -> pd.Index:
+    return pd.Index(np.concatenate([cell_reference(array).index for array in ARRAYS])).unique()
+
+
+def _reference(betas: pd.DataFrame) -> pd.DataFrame:
     measured = betas.columns[betas.notna().any()]
     reference = max(map(cell_reference, ARRAYS), key=lambda table: table.index.isin(measured).sum())
     if (share := reference.index.isin(measured).mean()) < MIN_COVERAGE:
@@ -56,6 +60,11 @@ def _fractions(betas: pd.DataFrame) -> pd.DataFrame:
             f"Cell fractions need {MIN_COVERAGE:.0%} of the {len(reference)} reference probes; "
             f"the betas have {share:.0%}."
         )
+    return reference
+
+
+def _fractions(betas: pd.DataFrame) -> pd.DataFrame:
+    reference = _reference(betas)
     profiles = reference.to_numpy(dtype=float)
     values = betas.reindex(columns=reference.index).to_numpy(dtype=float)
     fractions = [_mixture(profiles, sample) for sample in values]
@@ -67,14 +76,13 @@ def with_cell_fractions(cohort: Cohort) -> Cohort:
 
     The new ``cells_estimated`` column marks the samples concerned.
     """
-    probes = pd.Index(np.concatenate([cell_reference(array).index for array in ARRAYS])).unique()
     samples = cohort.samples.assign(cells_estimated=False)
     for source in cohort.stores:
         people = cohort.subset(samples["source"] == source)
         if is_known(people.samples, "cells"):
             continue
         try:
-            fractions = _fractions(people.betas(probes)).dropna()
+            fractions = _fractions(people.betas(_probes())).dropna()
         except Unsupported:
             continue
         samples.loc[people.samples.index, samples.filter(regex="^cell_").columns] = np.nan
@@ -82,6 +90,16 @@ def with_cell_fractions(cohort: Cohort) -> Cohort:
         samples.loc[fractions.index, fractions.columns] = fractions
         samples.loc[fractions.index, "cells_estimated"] = True
     return replace(cohort, samples=samples)
+
+
+def unlike_blood(source: Cohort) -> pd.Series:
+    """Mark the samples that no mixture of blood cells resembles; NA where probes are too few."""
+    betas = source.betas(_probes())
+    try:
+        covered = betas[_reference(betas).index].notna().mean(axis="columns") >= MIN_COVERAGE
+    except Unsupported:
+        return pd.Series(pd.NA, betas.index, dtype="boolean")
+    return _fractions(betas).isna().any(axis="columns").astype("boolean").where(covered)
 
 
 def _mixture(profiles: np.ndarray, sample: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ from functools import cached_property, reduce
 import numpy as np
 import pandas as pd
 
+from clockbook.arrays.repeats import link_repeats
 from clockbook.arrays.roles import ROLES, SHARES, assign_roles, complete_roles
 from clockbook.cache import fingerprint
 from clockbook.errors import InputError, Unsupported, check_choice
@@ -29,7 +30,7 @@ class Cohort:
         One row per sample: ``age``, ``group``, ``case``, ``cohort``, ``source``, ``panel``,
         ``simulated``, ``matrix_id``, ``split``, a boolean per role and, where known, ``sex``,
         ``batch``, ``donor``, ``smoking`` and ``cell_*`` fractions; then the sheet's own
-        columns.
+        columns. ``matches`` names the arrays of one person that the sheet did not link.
     stores
         The beta matrix of each source.
     notes
@@ -154,14 +155,17 @@ def read_cohort(study: Study) -> Cohort:
     sources = [_load_source(source) for source in study.arrays]
     samples = _stack([source.samples for source in sources])
     notes = [note for source in sources for note in source.notes]
-    assigned = []
-    for panel, members in samples.groupby("panel", sort=False):
-        roles = complete_roles({s.name: s.roles for s in study.arrays if s.panel == panel})
-        assigned.append(assign_roles(members, roles, seed=study.seed))
-        notes += _split_notes(members, roles, study.seed)
     stores = {name: store for source in sources for name, store in source.stores.items()}
+    assigned = []
+    for panel in samples["panel"].unique():
+        linked = link_repeats(Cohort(samples[samples["panel"] == panel], stores))
+        members, notes = linked.samples, [*notes, *linked.notes]
+        roles = complete_roles({s.name: s.roles for s in study.arrays if s.panel == panel})
+        assigned.append(members.join(assign_roles(members, roles, seed=study.seed)))
+        notes += _split_notes(members, roles, study.seed)
     understood = tuple(text for source in sources for text in source.understood)
-    return Cohort(samples.join(pd.concat(assigned)), stores, tuple(notes), understood, study)
+    samples = pd.concat(assigned).loc[samples.index]
+    return Cohort(samples, stores, tuple(notes), understood, study)
 
 
 def _load_source(source: ArraySource) -> Cohort:

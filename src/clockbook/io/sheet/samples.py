@@ -24,7 +24,7 @@ _RESERVED = frozenset(
     {"sample", "age", "group", "case", "cohort", "sex", "batch", "donor", "smoking", "file"}
     | {"source", "panel", "simulated", "matrix_id", "split", "audit", "train", "validation"}
     | {"shifts", "test", "screened", "labelled", "content", "depth", "coverage", "fold"}
-    | {"cells", "cells_estimated", "conversion", "flags"}
+    | {"cells", "cells_estimated", "conversion", "flags", "matches"}
 )
 """Names that mean something to the analyses, which a user's own column must not take."""
 
