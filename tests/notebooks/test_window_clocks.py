@@ -20,6 +20,7 @@ def test_short_amplicons_give_one_clock_at_every_large_size(run_chapter, people,
     study = count_study(samples, levels(samples, (samples[["age"]].to_numpy() - 50) / 400))
     ran = run_chapter("window_clocks", study=study, **QUICK)
     assert "Every size from 500 bp gives the same clock" in ran.takeaway
+    assert ran.table("sample_qc")["depth"].tolist() == [60] * 40
     ages = ran.table("read_predictions").query("model == 'window_best'")
     row = ran.table("read_clocks").set_index("model").loc["window_best"]
     first_deal = (ages["predicted"] - ages["age"]).abs().mean()
