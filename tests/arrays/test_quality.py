@@ -73,6 +73,12 @@ def test_a_swap_is_flagged_and_merges_no_donors(load):
     assert sum("swap" in note for note in cohort.notes) == 2
 
 
+def test_twins_with_several_visits_stay_two_donors(load):
+    betas, sheet = measure([0, *range(14)] * 2)
+    sheet["donor"] = [f"d{number % 15}" for number in range(30)]
+    assert load(a=(betas, sheet)).samples["donor"].to_dict() == sheet["donor"].to_dict()
+
+
 def test_two_donor_names_for_one_person_become_one(load):
     betas, sheet = measure([*range(20), 0])
     cohort = load(a=(betas, sheet.assign(donor="d" + sheet.index)))

@@ -42,14 +42,17 @@ def link_repeats(cohort: "Cohort") -> "Cohort":
     if pairs.empty:
         return cohort
     donor = samples.reindex(columns=["donor"])["donor"].astype("str")
-    matches, notes = {}, []
+    matches: dict[str, str] = {}
+    notes = []
     for ids in _sets(pairs):
         named = donor[ids].dropna().unique()
         if donor[ids].notna().all() and len(named) == 1:
             continue
         matches |= {one: ", ".join(ids.drop(one)) for one in ids}
-        if len(named) > 1 and donor.drop(ids).isin(named).any():
-            outcome = "but the sheet gives them to donors with other arrays. Check for a swap."
+        # Merging twins who each have several visits would mix up their changes.
+        n_followed = (donor[ids].value_counts() > 1).sum()
+        if len(named) > 1 and (donor.drop(ids).isin(named).any() or n_followed > 1):
+            outcome = "but their donors have other arrays and stay apart. Check for swaps or twins."
         else:
             donor[ids] = named[0] if len(named) else f"same as {ids[0]}"
             outcome = "so they count as one donor."
