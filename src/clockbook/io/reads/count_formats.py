@@ -5,6 +5,8 @@ is a new row of `FORMATS`.
 
 - ``position`` is 1-based. ``start`` with ``end`` is as in BED, or 1-based if the two are equal.
 - ``level`` is the percentage methylated; ``freqc`` and ``freqt`` are percentages of ``coverage``.
+- ``beta`` is the fraction of ``coverage`` that is methylated.
+- ``strand`` is a sign, or the base that the top strand has there.
 - ``other`` counts cytosines with another modification than the one that ``code`` names.
 - ``_`` is not read.
 """
@@ -64,19 +66,33 @@ def _may_be_depths(methylated: np.ndarray, unmethylated: np.ndarray) -> str:
     )
 
 
-_REPORT = "chrom position _ methylated unmethylated"
-_MODKIT = "chrom start end code _ _ _ _ _ coverage level methylated unmethylated other _ _ _ _"
+_REPORT = "chrom position strand methylated unmethylated"
+_MODKIT = "chrom start end code _ strand _ _ _ coverage level methylated unmethylated other _ _ _ _"
+_METHYLKIT = "chrom start end strand coverage methylated unmethylated"
+_BISCUIT, _IN_CONTEXT = "BISCUIT BED file", "chrom start end strand context _ _"
 FORMATS = (
     CountFormat("coverage file", "chrom start end level methylated unmethylated", "nnnnn"),
     CountFormat("cytosine report", f"{_REPORT} context _", "nsnntt"),
     CountFormat("cytosine report", f"{_REPORT} context", "nsnnt", _may_be_totals),
     CountFormat("table of counts", _REPORT, "nsnn", _may_be_totals),
     CountFormat("bedMethyl file", _MODKIT, "nn[tn]nsnn[tn]n{9}"),
-    CountFormat("methylKit table", "chrom start end _ coverage methylated unmethylated", "nnsnnn"),
+    CountFormat("methylKit table", _METHYLKIT, "nnsnnn"),
     CountFormat("methylKit table", "chrom position coverage freqc freqt"),
     CountFormat("table of counts", "chrom start end methylated unmethylated"),
     CountFormat("table of counts", "chrom start end methylated coverage"),
     CountFormat("table of counts", "chrom position methylated coverage"),
+    CountFormat(
+        "CGmap file", "chrom strand position context _ level methylated coverage", "tn..nnn"
+    ),
+    CountFormat(
+        "methylpy allc file", "chrom position strand context methylated coverage _", "nstnnn"
+    ),
+    # From vcf2bed, mergecg and vcf2bed -e, and the last two with -c.
+    CountFormat(_BISCUIT, "chrom start end beta coverage", "nnnn"),
+    CountFormat(_BISCUIT, "chrom start end beta coverage _", "nnnnt"),
+    CountFormat(_BISCUIT, f"{_IN_CONTEXT} beta coverage", "nnttttnn"),
+    CountFormat(_BISCUIT, "chrom start end level methylated unmethylated _", "nnnnnt"),
+    CountFormat(_BISCUIT, f"{_IN_CONTEXT} level methylated unmethylated", "nnttttnnn"),
     CountFormat("bedGraph", "chrom start end level", "nnn", _may_be_depths),
 )
 
@@ -85,15 +101,17 @@ _PLACES = {
     "position": "position pos base",
     "start": "start chromstart",
     "end": "end chromend",
+    "strand": "strand",
 }
 _CONTENTS = {
-    "methylated": "methylated meth m numcs countmethylated methylatedcount",
+    "methylated": "methylated meth m mc mccount numcs countmethylated methylatedcount",
     "unmethylated": "unmethylated unmeth u numts countunmethylated unmethylatedcount",
     "coverage": "coverage cov depth total totalcount",
     "level": "percent percentage",
     "freqc": "freqc",
     "freqt": "freqt",
-    "context": "context",
+    "beta": "beta",
+    "context": "context mcclass",
 }
 _MEANINGS = {name: role for role, names in (_PLACES | _CONTENTS).items() for name in names.split()}
 
@@ -106,6 +124,11 @@ class Layout(NamedTuple):
     n_skipped: int
     columns: list[str]
     named: bool
+    first_row: list[str]
+
+    def first(self, role: str) -> str:
+        """Give the first row's cell in a column; empty if there is none."""
+        return dict(zip(self.columns, self.first_row, strict=False)).get(role, "")
 
 
 def find_layout(head: list[str], path: str | Path) -> Layout | None:
@@ -124,12 +147,12 @@ def find_layout(head: list[str], path: str | Path) -> Layout | None:
         header = [""] * (len(cells) == len(header) + 1) + header
         roles = _roles(header)
         if named := _by_header(roles):
-            return Layout(named, separator, n, roles, named=True)
+            return Layout(named, separator, n, roles, True, cells)
         for between in (separator, " "):  # modkit once mixed tabs and spaces.
             row = line.split() if between != separator else cells
             if shaped := _by_shape(row):
                 _check_header(header, shaped, path)
-                return Layout(shaped, between, n, shaped.columns.split(), named=False)
+                return Layout(shaped, between, n, shaped.columns.split(), False, row)
         strangers = [n]
         break
     if not strangers:
@@ -152,6 +175,8 @@ def _roles(header: list[str]) -> list[str]:
     names = list(map(name_key, header))
     is_methylkit = "freqc" in names or "numcs" in names  # whose start is 1-based, with no end
     meanings = _MEANINGS | ({"start": "position"} if is_methylkit else {})
+    if {"mc", "mccount"} & {*names}:
+        meanings["methylated"] = "_"  # In allc, that is the verdict of a test.
     return [meanings.get(name, "_") for name in names]
 
 
@@ -159,7 +184,7 @@ def _by_header(roles: list[str]) -> CountFormat | None:
     known = [role for role in roles if role != "_"]
     if len(known) > len(set(known)):
         return None
-    return next((f for f in FORMATS if set(f.columns.split()) <= {*known, "_"}), None)
+    return next((f for f in FORMATS if set(f.columns.split()) <= {*known, "_", "strand"}), None)
 
 
 def _by_shape(cells: list[str]) -> CountFormat | None:

@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from clockbook.errors import InputError
+from clockbook.io.matrix.probes import is_probe
 from clockbook.io.reads.count_formats import Layout, find_layout
 from clockbook.io.reads.fields import Strings, split_columns
 from clockbook.io.text import open_text
-from clockbook.io.values import quote
+from clockbook.io.values import is_number, quote, to_number
 
 NOMINAL_COVERAGE = 10_000
 """The calls that stand in for a site of a plain bedGraph, which gives a level and no counts."""
@@ -20,7 +21,7 @@ NOMINAL_COVERAGE = 10_000
 _HEAD_LINES = 100
 # Small enough for a chunk's columns to stay in the processor's cache.
 _CHUNK_CHARACTERS = 2**19
-_TEXT_COLUMNS = ("chrom", "context", "code")
+_TEXT_COLUMNS = ("chrom", "context", "code", "strand")
 _COUNTS = ("methylated", "unmethylated")
 # MethylDackel's track line ends with what its values are.
 _NOT_LEVELS = {
@@ -29,7 +30,10 @@ _NOT_LEVELS = {
     r' CH[GH]( merged)? methylation \w+"': "cytosines outside CpGs",
 }
 # modkit writes m for 5mC, or C for all modifications together, and then any motif.
-_WANTED = {"context": r"(?i)CG|CPG", "code": r"[mC](,CG,0)?"}
+_WANTED = {"context": r"(?i)CG[A-Z]*|CPG", "code": r"[mC](,CG,0)?"}
+_BOTTOM = {"-", "-1", "r", "g", "minus", "reverse"}
+_STRANDS = _BOTTOM | {"+", "1", "+1", "f", "c", "plus", "forward", ".", "*", "", "na"}
+_BETA_ROUNDING = 0.0101
 
 
 def read_counts(path: str | Path) -> pd.DataFrame:
@@ -38,7 +42,8 @@ def read_counts(path: str | Path) -> pd.DataFrame:
     Returns
     -------
     One row per covered CpG cytosine, in the file's order: `chrom`, `start` (0-based),
-    `methylated` and `unmethylated`. The two strands are left as the file has them.
+    `methylated` and `unmethylated`. A row that the file puts on the bottom strand moves to the C
+    of the top strand, as a read's call does; ``attrs["by_cpg"]`` says that all rows lie there.
     ``attrs["counted"]`` is false for a plain bedGraph, whose sites get `NOMINAL_COVERAGE`.
 
     Raises
@@ -59,6 +64,7 @@ def read_counts(path: str | Path) -> pd.DataFrame:
     counts = pd.DataFrame(numbers.T, columns=["start", *_COUNTS], copy=False)
     counts.insert(0, "chrom", pd.Categorical.from_codes(chrom, pd.Index(chromosomes, dtype=str)))
     counts.attrs["counted"] = layout is None or _is_counted(layout.columns)
+    counts.attrs["by_cpg"] = layout is not None and _is_by_cpg(layout)
     if layout and len(counts):
         _check_reading(layout, numbers[1], numbers[2], path)
     return counts
@@ -68,9 +74,22 @@ def holds_counts(path: str | Path) -> bool:
     """Tell whether a file begins as a count file does."""
     try:
         with open_text(path) as stream:
-            return find_layout(_head(stream), path) is not None
+            layout = find_layout(_head(stream), path)
     except InputError:
         return False
+    # A narrow matrix of betas has the shape of a count file.
+    if layout is None or is_probe(layout.first("chrom")):
+        return False
+    return _first_number(layout, "position" if "position" in layout.columns else "start") % 1 == 0
+
+
+def _first_number(layout: Layout, role: str) -> float:
+    return to_number(cell) if is_number(cell := layout.first(role)) else np.nan
+
+
+def _is_by_cpg(layout: Layout) -> bool:
+    span = _first_number(layout, "end") - _first_number(layout, "start")
+    return "strand" in layout.columns or span == 2
 
 
 def _head(stream: TextIO) -> list[str]:
@@ -78,7 +97,7 @@ def _head(stream: TextIO) -> list[str]:
 
 
 def _is_counted(columns: list[str]) -> bool:
-    return "methylated" in columns or "freqc" in columns
+    return not {"methylated", "freqc", "beta"}.isdisjoint(columns)
 
 
 def _check_track(preamble: str, path: str | Path) -> None:
@@ -112,6 +131,8 @@ def _parts(
         columns, too_long = split_columns(*_tidy(text, layout.separator), len(layout.columns))
         cells = dict(zip(layout.columns, columns, strict=True))
         sites, sound = _sites(cells)
+        if not layout.named:
+            sound &= columns[-1].size > 0  # A line that was cut short may have lost digits too.
         if not (sound := sound & ~too_long).all():
             broken = ~sound & (too_long | np.any([column.size for column in columns], axis=0))
             if broken.any():
@@ -157,10 +178,20 @@ def _sites(cells: dict[str, Strings]) -> tuple[np.ndarray, np.ndarray]:
         # gives the G of the same CpG, so either way the site lands on its own CpG.
         start, span = np.minimum(given["start"], given["end"] - 1), given["end"] - given["start"]
         sound &= (span >= 0) & (span <= 2)
+    if "strand" in cells:
+        codes, words = cells["strand"].factorize()
+        sound &= np.array([word.lower() in _STRANDS for word in words])[codes]
+        bottom = np.array([word.lower() in _BOTTOM for word in words])[codes] & (start > 0)
+        start = start - (bottom if "position" in given else bottom & (span < 2))
     methylated, unmethylated = _counts(given)
     total = methylated + unmethylated
     if "coverage" in given:
         sound &= total <= given["coverage"] * 1.01 + 1  # methylKit rounds each count.
+    if "beta" in given:
+        # Other pairs of numbers, such as two counts, seldom multiply to a whole number of reads.
+        error = np.abs(given["beta"] * total - methylated)
+        fits = (error <= _BETA_ROUNDING * total) & (given["beta"] <= 1)
+        sound &= np.where(total > 0, fits, ~(given["beta"] > 0))
     if "level" in given:
         # MethylDackel rounds the percentage down to a whole number.
         product, slack = given["level"] * total, 1.01 * total
@@ -182,6 +213,9 @@ def _counts(given: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         if "other" in given:
             return given["methylated"], given["unmethylated"] + given["other"]
         return given["methylated"], given["unmethylated"]
+    if "beta" in given:
+        methylated = np.where(given["coverage"] > 0, np.rint(given["beta"] * given["coverage"]), 0)
+        return methylated, given["coverage"] - methylated
     if "freqc" in given:
         # The two make up nearly the whole, so a sum of about 1 means fractions.
         whole = np.where(given["freqc"] + given["freqt"] < 1.5, 1, 100)
