@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from clockbook.clocks.matrices import predict_matrix
-from clockbook.datasets.clocks import ClockLike, find_clocks, study_clocks
+from clockbook.datasets.clocks import TIMESEQ, ClockLike, find_clocks, study_clocks
 from clockbook.errors import InputError
 
 if TYPE_CHECKING:
@@ -59,7 +59,12 @@ def predict(
             raise InputError("A clock from sequencing takes a file of reads or counts, or a sheet.")
         return predict_reads(betas, found, reference=reference, cpgs=cpgs)
     if isinstance(betas, pd.DataFrame | str | Path):
-        return predict_matrix(betas, found, scale=scale)
+        try:
+            return predict_matrix(betas, found, scale=scale)
+        except InputError:
+            if not isinstance(betas, pd.DataFrame):
+                _refuse_sequencing(Path(betas), [clock.name for clock in found])
+            raise
 
     from clockbook.arrays.audit import predict_cohort
 
@@ -86,6 +91,18 @@ def predict_reads(
             "sequencing data. Run clocks for arrays and for reads apart."
         )
     return predict_files(Path(sheet_or_file), clocks, reference=reference, cpgs=cpgs)
+
+
+def _refuse_sequencing(path: Path, names: list[str]) -> None:
+    from clockbook.reads.new_samples import holds_sequencing
+
+    if holds_sequencing(path):
+        clocks = f"{names[0]} is a clock" if names else "the default clocks are"
+        raise InputError(
+            f"{path} is sequencing data, but {clocks} for arrays, with weights by probe and not "
+            f"by genome position. Give --clock a table of positions and weights, {TIMESEQ}, or a "
+            "clock that clockbook trained on sequencing."
+        ) from None
 
 
 def _listed(clocks: Clocks | None) -> Iterable[ClockLike]:

@@ -15,10 +15,12 @@ from clockbook.io.clock_file import ClockFile, read_clock_file, write_clock_file
 from clockbook.io.matrix.blood import blood_medians
 from clockbook.io.tables import to_numbers
 from clockbook.io.values import is_number, quote, to_number
-from clockbook.io.weights import HEADINGS, weights_in
+from clockbook.io.weights import HEADINGS, holds_positions, positions_in, weights_in
 
 ARRAY, READ_LINEAR, READ_FOREST = "array", "read_linear", "read_forest"
 MEASURING = ("min_coverage", "min_depth", "ignore_start", "ignore_end", "unbiased")
+# Any call counts, as in the scripts that such tables are published with.
+_AT_POSITIONS = dict(zip(MEASURING, (1, 2, 0, 0, 1), strict=True))
 
 _TYPICAL_AGES = (5, 120)
 _CHOICES = {"transform": get_args(Transform), "normalisation": get_args(Normalisation)}
@@ -63,13 +65,15 @@ def can_save(clock: Clock) -> bool:
 
 
 def load_clock(path: str | Path) -> Clock:
-    """Read any clock that `save_clock` wrote, or any table of probes and their weights.
+    """Read any clock that `save_clock` wrote, or any table of weights by probe or position.
 
     A clock without a name takes its file's. A probe without a mean takes the blood median.
     A clock without a unit is in years, unless what it gives typical blood cannot be an age.
     """
     file = read_clock_file(path, expect=HEADINGS)
     settings = _settings(file.header, path)
+    if holds_positions(file):
+        return _position_clock(file, path, settings)
     if file.kind in (None, ARRAY):
         return _array_clock(file, path, settings)
     if file.kind not in (READ_LINEAR, READ_FOREST):
@@ -124,6 +128,18 @@ def _array_clock(file: ClockFile, path: str | Path, settings: dict[str, Any]) ->
     return clock
 
 
+def _position_clock(file: ClockFile, path: str | Path, settings: dict[str, Any]) -> Clock:
+    if settings.get("normalisation", "none") != "none":
+        raise InputError(f"{path}: a normalisation needs an array. Set it to 'none'.")
+    loci, intercept = positions_in(file, path)
+    settings["provenance"].pop("scale", None)
+    weights, means = loci.pop("weight"), loci.pop("mean")
+    loci.insert(0, "measure", "window_" + (loci["end"] - loci["start"]).astype(str))
+    loci = loci.assign(low=0.0, high=1.0, importance=weights.abs() / weights.abs().sum())
+    settings = {"unit": "unstated units", "measuring": _AT_POSITIONS, **settings}
+    return Clock(weights=weights, intercept=intercept, means=means, loci=loci, **settings)
+
+
 def _read_clock(file: ClockFile, path: str | Path, settings: dict[str, Any]) -> Clock:
     def entry(key: str) -> float:
         if not np.isfinite(value := to_number(file.header[key])):
@@ -132,7 +148,7 @@ def _read_clock(file: ClockFile, path: str | Path, settings: dict[str, Any]) -> 
 
     def numbers(column: pd.Series) -> np.ndarray:
         values = to_numbers(column.fillna(""), path).to_numpy()
-        if np.isnan(values).any():
+        if np.isnan(values).any() and column.name != "mean":  # A published table may have none.
             raise ValueError(f"'{column.name}' has an empty cell")
         return values
 

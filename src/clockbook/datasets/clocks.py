@@ -28,6 +28,13 @@ _PAPER = {
     "doi": "10.1007/s11357-024-01460-1",
     "terms": "BSD-3-Clause",
 }
+TIMESEQ = "timeseq_blood"
+_TIMESEQ_SOURCE = {
+    "citation": "Griffin et al. 2024, Nature Aging",
+    "doi": "10.1038/s43587-023-00555-2",
+    "terms": "None stated",
+    "genome": "mm10",
+}
 
 
 def find_clock(clock: ClockLike) -> Clock:
@@ -39,8 +46,10 @@ def find_clock(clock: ClockLike) -> Clock:
         return published_clock(name)
     if name in PAPER_MODELS:
         return _paper_model(name)
+    if name in (TIMESEQ, "timeseq", "time_seq"):
+        return _timeseq_clock()
     if name and not (Path(clock).suffix or Path(clock).is_file()):
-        known = [*PUBLISHED, *PAPER_MODELS]
+        known = [*PUBLISHED, *PAPER_MODELS, TIMESEQ]
         raise InputError(f"No clock or file is called {clock!r}.{suggest(name, known)}")
     return load_clock(clock)
 
@@ -85,3 +94,11 @@ def _paper_model(name: str) -> Clock:
 
     download, label = PAPER_MODELS[name]
     return replace(load_clock(fetch(download)), name=name, label=label, provenance=_PAPER)
+
+
+def _timeseq_clock() -> Clock:
+    from clockbook.datasets.downloads import fetch
+
+    clock = load_clock(fetch("mouse_blood/timeseq_clock.tsv"))
+    label = "TIME-Seq mouse blood clock"
+    return replace(clock, name=TIMESEQ, label=label, unit="months", provenance=_TIMESEQ_SOURCE)

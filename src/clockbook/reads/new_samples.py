@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ import pandas as pd
 
 from clockbook.clocks.clock import Clock
 from clockbook.errors import InputError
+from clockbook.io.chromosomes import chromosome_key
 from clockbook.io.reads.counts import holds_counts
 from clockbook.io.reads.kinds import holds_reads
 from clockbook.io.sheet.samples import read_samples
@@ -20,10 +22,11 @@ from clockbook.parallel import map_tasks
 from clockbook.reads.cohort import locate_files, short_checksum
 from clockbook.reads.matrices import values_at
 from clockbook.reads.measures import SCORE_LABELS, checked_measure
-from clockbook.reads.tracks import BYTES_PER_SAMPLE, Scoring, load_tracks
+from clockbook.reads.tracks import BYTES_PER_SAMPLE, COUNTS, Scoring, Tracks, load_tracks
 
 logger = logging.getLogger(__name__)
 
+_MAX_SHEET_BYTES = 2**22
 MAX_OUTSIDE = 0.5
 """A sample gets no age if more of a clock than this lies beyond its range in training.
 
@@ -46,6 +49,18 @@ def predict_files(
     }
     ages = {clock.name: _predict(clock, files, genome) for clock in clocks}
     return pd.DataFrame(ages, index=files.index.rename("sample"))
+
+
+def holds_sequencing(path: Path) -> bool:
+    """Tell whether a file is reads, counts, or a sheet of such files."""
+    try:
+        if holds_reads(path) or holds_counts(path):
+            return True
+        if path.stat().st_size > _MAX_SHEET_BYTES:
+            return False
+        return any(holds_reads(file) or holds_counts(file) for file in _list_samples(path)[:1])
+    except (InputError, OSError):
+        return False
 
 
 def _list_samples(path: Path) -> pd.Series:
@@ -75,6 +90,9 @@ def _predict(clock: Clock, files: pd.Series, genome: dict[str, Path]) -> np.ndar
             f"where {1 - clock.max_missing:.0%} is needed. Check that the genome build and the "
             "assay are those it was trained on."
         )
+    filler = "their training mean"
+    if (np.isnan(values[~is_thin]) & clock.means.isna().to_numpy()).any():
+        clock, filler = _with_means_of(values[~is_thin], clock), "the mean of the other samples"
     trained = f" (ages {clock.ages[0]:g} to {clock.ages[1]:g} {clock.unit})" if clock.ages else ""
     beyond = f"largely outside the range that the clock saw in training{trained}"
     if (refused := is_thin | is_outside).all():
@@ -88,11 +106,24 @@ def _predict(clock: Clock, files: pd.Series, genome: dict[str, Path]) -> np.ndar
     if len(filled := missing[~refused & (missing > 0)]):
         notes.append(
             f"in {counted(len(filled), 'sample')}, uncovered loci (up to "
-            f"{np.ceil(100 * filled.max()):.0f}% of the clock) took their training mean"
+            f"{np.ceil(100 * filled.max()):.0f}% of the clock) took {filler}"
         )
     for note in notes:
         logger.warning("%s: %s.", name, note)
     return np.where(refused, np.nan, clock.apply(values))
+
+
+def _with_means_of(values: np.ndarray, clock: Clock) -> Clock:
+    """Give a published table, which has no means to fill gaps with, those of the samples."""
+    means = clock.means.fillna(pd.DataFrame(values, columns=clock.means.index).mean())
+    if len(lacking := clock.loci[means.isna().to_numpy()]):
+        places = lacking["chrom"] + ":" + lacking["end"].astype(str)
+        raise InputError(
+            f"No sample covers {examples(places)} of the clock {quote(clock.name)}, which has no "
+            "means to fill gaps with. Give a sheet with more samples, or add a column 'mean' to "
+            "the clock's table."
+        )
+    return replace(clock, means=means)
 
 
 def _caveats(clock: Clock, files: pd.Series) -> Iterator[str]:
@@ -116,4 +147,24 @@ def _share_outside(clock: Clock, values: np.ndarray) -> np.ndarray:
 def _measure(path: Path, clock: Clock, genome: dict[str, Path]) -> np.ndarray:
     settings: dict[str, Any] = {**clock.measuring, **genome}
     min_coverage, settings["unbiased"] = settings.pop("min_coverage"), bool(settings["unbiased"])
-    return values_at(load_tracks(path, Scoring(**settings)), clock.loci, min_coverage=min_coverage)
+    sample = load_tracks(path, Scoring(**settings))
+    is_base = (clock.loci["measure"] == "window_1").to_numpy()
+    values = np.empty(len(is_base))
+    values[~is_base] = values_at(sample, clock.loci[~is_base], min_coverage=min_coverage)
+    values[is_base] = _at_cytosines(sample, clock.loci[is_base], min_coverage)
+    return values
+
+
+def _at_cytosines(sample: Tracks, loci: pd.DataFrame, min_coverage: int) -> np.ndarray:
+    """Look up single bases, each of which may be the C or the G of its CpG."""
+    values = np.full(len(loci), np.nan)
+    for chrom, rows in loci.groupby("chrom").indices.items():
+        start = loci["start"].to_numpy()[rows]
+        stretch = max(start.min() - 1, 0), start.max() + 1
+        sites, methylated, total = sample.read(COUNTS, chromosome_key(str(chrom)), *stretch)
+        levels = pd.Series(methylated / total.clip(1), sites.astype(int)).where(
+            total >= min_coverage
+        )
+        is_g = sample.by_cpg & ~np.isin(start, sites)
+        values[rows] = levels.reindex(start - is_g)
+    return values

@@ -54,6 +54,8 @@ class Tracks:
         Mean calls per covered CpG; None for a file that gives levels without counts.
     conversion
         The share of cytosines outside CpGs that were converted; None if the file does not show it.
+    by_cpg
+        Whether both strands are counted at the C of the top strand, and not each at its own base.
     """
 
     folder: Path
@@ -61,6 +63,7 @@ class Tracks:
     names: dict[str, str]
     depth: float | None
     conversion: float | None
+    by_cpg: bool = True
 
     @classmethod
     def open(cls, folder: Path) -> "Tracks":
@@ -137,6 +140,8 @@ def write_tracks(
         np.array([place & 0xFFFFFFFF, *rows], dtype=np.uint32).tofile(folder / track)
         edges = np.searchsorted(place >> 32, np.arange(len(keys) + 1)).tolist()
         index["spans"][track] = {key: edges[i : i + 2] for i, key in enumerate(keys.tolist())}
+        if track == COUNTS:
+            index["by_cpg"] = table.attrs.get("by_cpg", True)
         if track == COUNTS and table.attrs.get("counted", True):
             index["depth"] = float(rows[1].sum() / max(len(place), 1))
     (folder / "index.json").write_text(json.dumps(index))
