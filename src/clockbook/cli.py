@@ -167,6 +167,7 @@ def heterogeneity(
     min_depth: Count = 10,
     min_cpgs: Count = 4,
     min_mapq: Count = 10,
+    min_base_quality: Count = 0,
     min_overlap: Count = 35,
     lpmd_min: Count = 2,
     lpmd_max: Count = 16,
@@ -200,6 +201,8 @@ def heterogeneity(
         Calls that a read needs for PDR and MHL.
     min_mapq
         Lowest mapping quality to use.
+    min_base_quality
+        Lowest base quality that gives a call.
     min_overlap
         Bases that two reads must share for FDRP and qFDRP.
     lpmd_min

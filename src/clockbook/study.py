@@ -83,6 +83,19 @@ class SequencingSource(Settings):
     age_unit: Annotated[Literal["years", "months", "weeks"] | None, Lowered] = None
     reference: File | None = None
     cpgs: File | None = None
+    # As for `clockbook.heterogeneity`; None leaves the default.
+    regions: File | None = None
+    profile: Annotated[Literal["default", "metheor"] | None, Lowered] = None
+    min_cpgs: Annotated[int, Field(ge=1)] | None = None
+    min_mapq: NonNegativeInt | None = None
+    min_base_quality: NonNegativeInt | None = None
+    min_overlap: NonNegativeInt | None = None
+    ignore_start: NonNegativeInt | None = None
+    ignore_end: NonNegativeInt | None = None
+    ignore_start_r2: NonNegativeInt | None = None
+    ignore_end_r2: NonNegativeInt | None = None
+    keep_duplicates: bool | None = None
+    unbiased: bool | None = None
     genes: File | None = None
     gene_sets: File | None = None
     simulated: bool = False

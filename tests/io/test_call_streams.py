@@ -327,3 +327,31 @@ def test_pat_gives_calls_by_the_numbers_in_its_cpg_list(write):
 def test_count_files_are_not_taken_for_reads(write):
     for line in ("chr1\t3\t3\t100\t1\t0\n", "chr1\t3\t+\t1\t0\tCG\tCGT\n", "@r\nACGT\n+\nFFFF\n"):
         assert not holds_reads(write(line, header=""))
+
+
+def converted(sam, suffix, **options):
+    path = sam.with_suffix(suffix)
+    with (
+        pysam.AlignmentFile(sam) as source,
+        pysam.AlignmentFile(path, "w" + suffix[1], template=source, **options) as out,
+    ):
+        for alignment in source:
+            out.write(alignment)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("tags", "bases", "qualities"),
+    [
+        ("XM:Z:..Z...z...Z. XG:Z:CT", "AACGTTTGTACG", "##5###4###I#"),
+        ("YD:Z:f", "AACGTTTGTACG", "##5###4###I#"),
+        ("YD:Z:r", "AACGTTCACACG", "###5###4###I"),
+    ],
+)
+def test_a_base_below_the_lowest_quality_gives_no_call(write, genome, tags, bases, qualities):
+    line = record(tags, bases=bases)
+    for given, expected in {qualities: {2: 1, 10: 1}, "*": {2: 1, 6: 0, 10: 1}}.items():
+        sam = write(line.replace(f"{bases}\t*", f"{bases}\t{given}"))
+        for path in (sam, converted(sam, ".bam")):
+            assert calls_of(path, Filters(min_base_quality=20), reference=genome) == expected
+            assert len(calls_of(path, reference=genome)) == 3

@@ -1,3 +1,6 @@
+import inspect
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +10,7 @@ from clockbook.datasets.papers import mouse_source
 from clockbook.errors import InputError
 from clockbook.reads.matrices import values_at
 from clockbook.reads.tracks import Scoring, load_tracks
+from clockbook.study import SequencingSource
 
 # Two CpGs, at bases 100 and 110: 3 of 4 calls on the top strand, and 1 of 4 on the bottom one.
 SAM = "@SQ\tSN:chr1\tLN:1000\n" + "".join(
@@ -104,3 +108,29 @@ def test_timeseq_matches_its_authors_script(shared, downloads, tmp_path):
     pd.read_csv(mouse_source().samples, index_col=0).loc[expected.index].to_csv(tmp_path / "a.csv")
     ages = cb.predict(tmp_path / "a.csv", "timeseq_blood")["timeseq_blood"]
     np.testing.assert_allclose(ages[expected.index], expected["PredictedAge"], rtol=0, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "text", [SAM.replace("\t0\tchr1", "\t1024\tchr1"), CGMAP], ids=["sam", "cgmap"]
+)
+def test_a_cohort_takes_the_options_of_one_file_and_its_clocks_keep_them(write, tmp_path, text):
+    sample = write("a.txt", text)
+    write("sheet.csv", "sample,age,file\na,30,a.txt\n")
+    write("panel.bed", "1\t100\t105\nchr2\t0\t9\n")  # the G of the first CpG
+    options = "regions: panel.bed, keep_duplicates: yes, ignore_end_r2: 2, profile: metheor"
+    study = write("study.yml", f"sequencing: [{{name: a, samples: sheet.csv, {options}}}]")
+    reads = cb.load_reads(study, min_coverage=4)
+    assert reads.matrix("window_250").to_numpy().tolist() == [[0.5]]
+
+    clock = cb.load_clock(write("clock.csv", "chrom,start,end,weight\nchr1,0,250,10\n"))
+    kept = {"measuring": reads.measuring, "provenance": reads.scoring.regions_at(clock.loci)}
+    cb.save_clock(replace(clock, **kept), tmp_path / "saved.csv")
+    saved = cb.load_clock(tmp_path / "saved.csv")
+    assert Scoring.restore(saved.measuring) == replace(reads.scoring, regions=None)
+    assert cb.predict(sample, saved).iloc[0, 0] == 5
+
+
+def test_scoring_has_every_option_that_bears_on_a_cohort():
+    others = {"path", "out", "threads", "lpmd_min", "lpmd_max"}
+    assert set(inspect.signature(cb.heterogeneity).parameters) - others == set(vars(Scoring()))
+    assert set(vars(Scoring())) - set(SequencingSource.model_fields) == {"min_depth"}

@@ -19,6 +19,11 @@ from clockbook.io.weights import HEADINGS, holds_positions, positions_in, weight
 
 ARRAY, READ_LINEAR, READ_FOREST = "array", "read_linear", "read_forest"
 MEASURING = ("min_coverage", "min_depth", "ignore_start", "ignore_end", "unbiased")
+FURTHER_MEASURING = (
+    *("metheor", "min_cpgs", "min_mapq", "min_base_quality", "min_overlap"),
+    *("ignore_start_r2", "ignore_end_r2", "keep_duplicates"),
+)
+"""Settings that a clock holds only if they are not the default."""
 # Any call counts, as in the scripts that such tables are published with.
 _AT_POSITIONS = dict(zip(MEASURING, (1, 2, 0, 0, 1), strict=True))
 
@@ -26,6 +31,7 @@ _TYPICAL_AGES = (5, 120)
 _CHOICES = {"transform": get_args(Transform), "normalisation": get_args(Normalisation)}
 _SETTINGS = ("name", "label", "unit", *_CHOICES)
 _RESERVED = {*_SETTINGS, *MEASURING, "format", "kind", "intercept", "ages", "n_loci", "n_rows"}
+_RESERVED |= {*FURTHER_MEASURING}
 _LOCUS_NUMBERS = ["start", "end", "mean", "low", "high", "importance"]
 
 
@@ -169,5 +175,6 @@ def _read_clock(file: ClockFile, path: str | Path, settings: dict[str, Any]) -> 
             raise ValueError("its nodes do not form trees")
         settings |= {"weights": pd.Series(np.nan, loci.index), "model": trees}
     settings["unit"] = file.header["unit"]
-    measuring = {key: int(entry(key)) for key in MEASURING}
+    further = [key for key in FURTHER_MEASURING if key in file.header]
+    measuring = {key: int(entry(key)) for key in (*MEASURING, *further)}
     return Clock(means=loci.pop("mean"), loci=loci, measuring=measuring, **settings)

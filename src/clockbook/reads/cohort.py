@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from clockbook.cache import cached, file_digest, fingerprint
-from clockbook.clocks.files import MEASURING
 from clockbook.errors import InputError, Unsupported, check_choice, check_number
 from clockbook.genes.nearest import nearest_genes
 from clockbook.io.annotation import read_gene_sets, read_genes
@@ -99,8 +98,7 @@ class ReadCohort:
     @property
     def measuring(self) -> dict[str, int]:
         """The settings that a clock needs to measure a new sample as these were."""
-        settings = vars(self.scoring) | vars(self.rule)
-        return {key: int(settings[key]) for key in MEASURING}
+        return self.scoring.measuring(self.rule.min_coverage)
 
     @cached_property
     def gene_sets(self) -> dict[str, frozenset[str]]:
@@ -273,7 +271,7 @@ def read_cohort(study: Study, name: str, rule: CoverageRule, scoring: Scoring) -
     source = _find_source(study, name)
     sheet = read_sheet(source)
     unit = source.age_unit or sheet.age_unit or "years"
-    scoring = replace(scoring, reference=source.reference, cpgs=source.cpgs)
+    scoring = scoring.under(dict(source))
     # In order of name, so that the order of a sheet's rows changes no result.
     table = sheet.table.sort_index()
     load = partial(load_tracks, scoring=scoring)

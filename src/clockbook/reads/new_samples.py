@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -145,9 +145,13 @@ def _share_outside(clock: Clock, values: np.ndarray) -> np.ndarray:
 
 
 def _measure(path: Path, clock: Clock, genome: dict[str, Path]) -> np.ndarray:
-    settings: dict[str, Any] = {**clock.measuring, **genome}
-    min_coverage, settings["unbiased"] = settings.pop("min_coverage"), bool(settings["unbiased"])
-    sample = load_tracks(path, Scoring(**settings))
+    with TemporaryDirectory() as folder:
+        files = dict(genome)
+        if regions := clock.provenance.get("within_regions"):
+            files["regions"] = Path(folder, "regions.bed")
+            files["regions"].write_text(re.sub(r"(\S+):(\d+)-(\d+) ?", r"\1\t\2\t\3\n", regions))
+        sample = load_tracks(path, Scoring.restore(clock.measuring, **files))
+    min_coverage = clock.measuring["min_coverage"]
     is_base = (clock.loci["measure"] == "window_1").to_numpy()
     values = np.empty(len(is_base))
     values[~is_base] = values_at(sample, clock.loci[~is_base], min_coverage=min_coverage)

@@ -9,17 +9,19 @@ import json
 import mmap
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from clockbook.cache import cached_folder, code_digest
+from clockbook.clocks.files import FURTHER_MEASURING, MEASURING
 from clockbook.io.chromosomes import chromosome_key
 from clockbook.io.reads.kinds import holds_reads
 from clockbook.reads.measures import SCORE_LABELS, tiling_of
+from clockbook.reads.regions import Regions
 
 COUNTS = "counts"
 BYTES_PER_SAMPLE = 500 * 2**20
@@ -36,6 +38,48 @@ class Scoring:
     unbiased: bool = True
     reference: Path | None = None
     cpgs: Path | None = None
+    regions: Path | None = None
+    profile: Literal["default", "metheor"] = "default"
+    min_cpgs: int = 4
+    min_mapq: int = 10
+    min_base_quality: int = 0
+    min_overlap: int = 35
+    ignore_start_r2: int | None = None
+    ignore_end_r2: int | None = None
+    keep_duplicates: bool = False
+
+    def under(self, entry: Mapping[str, Any]) -> "Scoring":
+        """Take the options that a study's entry gives. Trimming that is set here stays."""
+        given = {key: entry[key] for key in vars(self) if entry.get(key) is not None}
+        own = {key: bp for key in ("ignore_start", "ignore_end") if (bp := getattr(self, key))}
+        return replace(self, **given | own)
+
+    def measuring(self, min_coverage: int) -> dict[str, int]:
+        """Give the whole numbers from which a clock restores these settings."""
+        now, usual = (vars(s) | {"metheor": s.profile == "metheor"} for s in (self, Scoring()))
+        changed = [key for key in FURTHER_MEASURING if now[key] != usual[key]]
+        now["min_coverage"] = min_coverage
+        return {key: int(now[key]) for key in (*MEASURING, *changed)}
+
+    @classmethod
+    def restore(cls, measuring: Mapping[str, int], **files: Path) -> "Scoring":
+        """Undo `measuring`."""
+        settings: dict[str, Any] = {**measuring, **files}
+        del settings["min_coverage"]
+        for key in settings.keys() & {"unbiased", "keep_duplicates"}:
+            settings[key] = bool(settings[key])
+        return cls(profile="metheor" if settings.pop("metheor", 0) else "default", **settings)
+
+    def regions_at(self, loci: pd.DataFrame) -> dict[str, str]:
+        """Give the entry in which a clock keeps the regions that bear on its loci."""
+        if self.regions is None or loci.empty:
+            return {}
+        from clockbook.io.annotation import read_regions
+
+        regions = read_regions(self.regions)[["chrom", "start", "end"]]
+        near = Regions(_keyed(loci).assign(start=loci["start"] - 1, end=loci["end"] + 1))
+        kept = regions[near.overlap(_keyed(regions))]
+        return {"within_regions": " ".join(f"{c}:{s}-{e}" for c, s, e in kept.to_numpy())}
 
 
 @dataclass(frozen=True)
@@ -106,14 +150,28 @@ def load_tracks(path: Path, scoring: Scoring) -> Tracks:
         def fill(folder: Path) -> None:
             write_tracks(folder, *_score(path, scoring))
     else:
-        key = (path,)
+        key = (path, scoring.regions)
 
         def fill(folder: Path) -> None:
             from clockbook.io.reads.counts import read_counts
 
-            write_tracks(folder, {COUNTS: read_counts(path)})
+            write_tracks(folder, {COUNTS: _within(read_counts(path), scoring.regions)})
 
     return Tracks.open(cached_folder("samples", (code_digest(), *key), fill))
+
+
+def _keyed(loci: pd.DataFrame) -> pd.DataFrame:
+    return loci.assign(chrom=loci["chrom"].map(chromosome_key))
+
+
+def _within(counts: pd.DataFrame, path: Path | None) -> pd.DataFrame:
+    """Keep the rows that a BED file touches, as scoring reads does."""
+    if path is None:
+        return counts
+    from clockbook.io.annotation import read_regions
+
+    sites = _keyed(counts).assign(end=counts["start"] + 1 + counts.attrs["by_cpg"])
+    return counts[Regions(_keyed(read_regions(path))).overlap(sites)]
 
 
 def write_tracks(

@@ -7,9 +7,16 @@ from pathlib import Path
 import numpy as np
 
 from clockbook.errors import InputError
-from clockbook.io.reads.calling import Evidence, Records, extract_calls, hash_names
+from clockbook.io.reads.calling import (
+    Evidence,
+    Records,
+    blank_poor_bases,
+    extract_calls,
+    hash_names,
+)
 from clockbook.io.reads.calls import CHROM_SHIFT, CallStream, Filters, Reads, Tally
 from clockbook.io.reads.fasta import Genome, open_genome, wrong_build
+from clockbook.io.reads.fields import Strings
 from clockbook.io.reads.mate_numbers import PAIRED, SECOND, MateNumbers
 from clockbook.io.reads.records import AlignmentFile, Batch, damaged
 
@@ -131,7 +138,12 @@ class _Caller:
             head, tail = ends[self.mate_numbers.is_second(batch).astype(np.intp)].T
         return np.where(reverse, tail, head), read_bp - np.where(reverse, head, tail)
 
+    def _blank(self, text: Strings, batch: Batch, chosen: np.ndarray, records: Records) -> None:
+        if lowest := self.filters.min_base_quality:
+            blank_poor_bases(chosen, records.bottom, text, batch.qualities(), lowest)
+
     def _from_tags(self, batch: Batch, chosen: np.ndarray, records: Records) -> Reads:
+        self._blank(batch.tags["XM"], batch, chosen, records)
         reads, evidence = extract_calls(chosen, records, batch.cigars, batch.tags["XM"])
         if evidence.wrong:
             raise InputError(
@@ -160,6 +172,7 @@ class _Caller:
             "no sequence": int(no_bases.sum()),
             "chromosome not in the reference": int(absent.sum()),
         }
+        self._blank(bases, batch, chosen, records)
         reads, evidence = extract_calls(chosen & ~absent, records, batch.cigars, bases, genome)
         self._count_conversion(evidence)
         self.checked_bases += evidence.checked

@@ -89,7 +89,17 @@ def _batches(path: Path) -> Iterator[Batch]:
             flag, chrom, position, mapq = numbers
             cigars, bases = parse_cigars(cigar, binary=True), partial(_unpack_bases, packed)
             by_name = dict(zip(TAGS, tags, strict=True))
-            yield Batch(flag, chrom, position, mapq, cigars, name, bases, by_name)
+            yield Batch(
+                flag,
+                chrom,
+                position,
+                mapq,
+                cigars,
+                name,
+                bases,
+                partial(_qualities, packed),
+                by_name,
+            )
             rest, n_done = data[stop:filled], n_done + n
     if len(rest):
         raise damaged(path, f"record {n_done + 1:,} is longer than the rest of the file")
@@ -155,6 +165,10 @@ def _skip_value(data: np.ndarray, at: int, kind: int, stop: int) -> int:
     elif kind == ord("B") and _VALUE_BYTES[data[at]]:
         return at + 5 + _VALUE_BYTES[data[at]] * integer_at(data, at + 1, 4)
     return stop + 1
+
+
+def _qualities(packed: Strings) -> Strings:
+    return packed._replace(start=packed.start + (packed.size + 1) // 2)
 
 
 def _unpack_bases(packed: Strings) -> Strings:

@@ -33,6 +33,11 @@ def open_calls(
                 f"{path} lists patterns, and does not say where its reads end. "
                 "Leave out --ignore-start and --ignore-end, or give the BAM file."
             )
+        case "mhap" | "pat" if filters.min_base_quality:
+            raise InputError(
+                f"{path} lists patterns, and has no base qualities. "
+                "Leave out --min-base-quality, or give the BAM file."
+            )
         case "mhap":
             return read_mhap(path, cpgs)
         case "pat":

@@ -45,6 +45,24 @@ def _hash_names(names: Strings, out: np.ndarray) -> None:
         out[row] = digest | ONE
 
 
+@kernel
+def blank_poor_bases(
+    chosen: np.ndarray, bottom: np.ndarray, text: Strings, qualities: Strings, lowest: int
+) -> None:
+    """Overwrite the letters of tags or bases that would give a call at too low a quality.
+
+    The bases by which the genome is checked stay, or they would count as mismatches.
+    """
+    for row, start in enumerate(text.start):
+        checked = ord("C") if bottom[row] else ord("G")
+        for k in range(min(text.size[row], qualities.size[row]) if chosen[row] else 0):
+            if (
+                qualities.data[qualities.start[row] + k] < lowest
+                and text.data[start + k] != checked
+            ):
+                text.data[start + k] = ord(".")
+
+
 class Evidence(NamedTuple):
     """What the bases outside CpGs say about a file.
 

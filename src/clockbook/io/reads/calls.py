@@ -46,6 +46,7 @@ class Filters:
     ignore_first_mate: tuple[int, int] = (0, 0)
     ignore_second_mate: tuple[int, int] = (0, 0)
     keep_duplicates: bool = False
+    min_base_quality: int = 0
 
 
 @dataclass

@@ -46,6 +46,8 @@ class Batch:
         The chromosome's place in the header and the 0-based position; -1 for none.
     bases
         Gives the sequences, which most files never need decoded.
+    qualities
+        Likewise their Phred scores, where a record has any. 255 is unknown.
     tags
         The `TAGS`, each empty where a record lacks it or holds a number under its name.
     """
@@ -57,6 +59,7 @@ class Batch:
     cigars: Cigars
     names: Strings
     bases: Callable[[], Strings]
+    qualities: Callable[[], Strings]
     tags: dict[str, Strings]
 
 

@@ -23,7 +23,12 @@ from clockbook.io.text import open_binary
 
 CHUNK_BYTES = 1 << 22
 
-_NAME, _FLAG, _CHROM, _POSITION, _MAPQ, _CIGAR, _BASES, _FIRST_TAG = 0, 1, 2, 3, 4, 5, 9, 11
+_NAME, _FLAG, _CHROM, _POSITION, _MAPQ, _CIGAR, _BASES, _QUALITIES, _FIRST_TAG = (
+    *range(6),
+    9,
+    10,
+    11,
+)
 _TEXT, _COUNT = r"[^\x00-\n]+", r"[0-9]{1,10}"
 _NUMBER = r"[-+]?(?:[0-9]*\.?[0-9]+(?:[eE][-+]?[0-9]+)?|nan|inf)"
 _VALUE = rf"A:[!-~]|i:[-+]?{_COUNT}|f:{_NUMBER}|[ZH]:(?:{_TEXT})?|B:[cCsSiIf](?:,{_NUMBER})*"
@@ -125,4 +130,12 @@ def _decode(text: bytes, chromosomes: dict[str, int]) -> Batch:
     chrom = np.array([chromosomes.get(name, -1) for name in names], np.int32)[codes]
     cigars, bases = parse_cigars(field(_CIGAR), binary=False), field(_BASES)
     bases.size[bases.match(b"*")] = 0
-    return Batch(flag, chrom, position - 1, mapq, cigars, field(_NAME), lambda: bases, tags)
+
+    def qualities() -> Strings:
+        letters = field(_QUALITIES)
+        letters.size[letters.match(b"*")] = 0
+        return letters._replace(data=data - ord("!"))
+
+    return Batch(
+        flag, chrom, position - 1, mapq, cigars, field(_NAME), lambda: bases, qualities, tags
+    )

@@ -77,7 +77,7 @@ class CrossValidation:
             unit=cohort.unit,
             ages=(cohort.age.min(), cohort.age.max()),
             measuring=cohort.measuring,
-            provenance=provenance,
+            provenance=provenance | cohort.scoring.regions_at(tuned.clock.loci),
         )
 
     def _errors(self, predictions: Sequence[np.ndarray]) -> pd.Series:

@@ -103,6 +103,7 @@ def heterogeneity(
     min_depth: int = 10,
     min_cpgs: int = 4,
     min_mapq: int = 10,
+    min_base_quality: int = 0,
     min_overlap: int = 35,
     lpmd_min: int = 2,
     lpmd_max: int = 16,
@@ -137,6 +138,8 @@ def heterogeneity(
         Calls that a read needs to count toward PDR and MHL.
     min_mapq
         The lowest mapping quality to use. 255, unknown, always passes.
+    min_base_quality
+        The lowest Phred score at which a base gives a call. A read without scores passes.
     min_overlap
         Bases by which two reads must overlap to count toward FDRP and qFDRP.
     lpmd_min
@@ -185,6 +188,7 @@ def heterogeneity(
     _at_least(
         0, ignore_end=ignore_end, ignore_start_r2=second_mate[0], ignore_end_r2=second_mate[1]
     )
+    _at_least(0, min_base_quality=min_base_quality)
     _at_least(1, min_cpgs=min_cpgs, lpmd_min=lpmd_min, threads=threads)
     _true_or_false(keep_duplicates=keep_duplicates, unbiased=unbiased)
     _at_least(2 if unbiased else 1, min_depth=min_depth)
@@ -196,7 +200,12 @@ def heterogeneity(
 
     joined = profile == "default"
     filters = Filters(
-        min_mapq, joined, (ignore_start, ignore_end), second_mate, bool(keep_duplicates)
+        min_mapq,
+        joined,
+        (ignore_start, ignore_end),
+        second_mate,
+        bool(keep_duplicates),
+        min_base_quality,
     )
     stream = open_calls(Path(path), filters, reference=_path(reference), cpgs=_path(cpgs))
     overlap = min_overlap if stream.has_spans else 0

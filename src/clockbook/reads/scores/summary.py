@@ -111,7 +111,11 @@ def _cause(tally: Tally, deepest: int, min_depth: int, in_regions: bool) -> str:
         hint = " Lower --min-mapq." if any("mapping" in r for r in tally.skipped) else ""
         return f"every read was skipped ({reasons}).{hint}"
     if not deepest:
-        hint = "--regions" if in_regions else "--ignore-start, --ignore-end and the alignment"
+        hint = (
+            "--regions"
+            if in_regions
+            else "--min-base-quality, --ignore-start, --ignore-end and the alignment"
+        )
         return f"no read has a CpG call{' in the regions' * in_regions}. Check {hint}."
     if deepest < min_depth:
         return f"its deepest CpG has a depth of {deepest}, not {min_depth}. Lower --min-depth."
