@@ -250,3 +250,16 @@ def test_a_file_in_place_of_the_output_folder_is_refused(sam):
 def test_bad_options_are_named(sam, options, message):
     with pytest.raises(InputError, match=message):
         heterogeneity(sam(EVERY_PATTERN), **options)
+
+
+def test_tracks_are_four_bare_columns_in_order_and_never_overlap(sam, tmp_path):
+    # Two quartets open at base 100: the deeper one is all alike, and the other skips a CpG.
+    heterogeneity(sam(["ZZZZZ"] * 12 + ["Z.ZZZ", "z.zzz"] * 5), out=tmp_path / "out")
+    assert (
+        tmp_path / "out" / "pm.bedGraph"
+    ).read_text() == "chr1\t100\t102\t0.0\nchr1\t110\t112\t0.0\n"
+    for score in ("pdr", "mhl", "fdrp", "qfdrp"):
+        track = pd.read_table(tmp_path / "out" / f"{score}.bedGraph", header=None)
+        table = pd.read_table(tmp_path / "out" / f"{score}.tsv")
+        assert track.to_numpy().tolist() == table.iloc[:, :4].to_numpy().tolist()
+        assert list(track[1]) == [100, 110, 120, 130, 140]

@@ -383,7 +383,11 @@ def test_a_bed_panel_holds_the_whole_clock(clocks, tmp_path):
     cb.reads.write_panel(clock, tmp_path / "panel.bed")
     formula, *_ = (tmp_path / "panel.bed").read_text().splitlines()
     panel = pd.read_table(tmp_path / "panel.bed", skiprows=1)
-    assert list(panel)[:7] == ["#chrom", "start", "end", "name", "score", "strand", "weight"]
+    assert list(panel) == ["#chrom", "start", "end", "name", "score", "strand"]
+    assert panel["score"].between(0, 1000).all()
+    panel = (
+        panel["name"].str.extract(r"^\.;weight=(?P<weight>.+);mean=(?P<mean>.+);low").astype(float)
+    )
     at_means = float(formula.split()[3]) + panel["weight"] @ panel["mean"]
     assert at_means == pytest.approx(50)  # the cohort's mean age
 

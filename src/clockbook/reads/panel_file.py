@@ -9,24 +9,25 @@ from clockbook.errors import InputError
 
 
 def write_panel(clock: Clock, path: str | Path, *, names: pd.Series | None = None) -> None:
-    """Write a clock's loci as BED6, then the weight and the training mean and range.
+    """Write a clock's loci as BED6, which genome browsers and tabix take as it is.
 
-    The score column is the locus's share of the clock, out of 1,000. `names`, such as nearest
-    genes, go by the rows of ``clock.loci``.
+    Browsers give further columns meanings of their own, so the weight and the training mean and
+    range are in the name: ``Elovl2;weight=1.5;mean=0.4;low=0.1;high=0.8``. The score is the locus's
+    share of the clock, out of 1,000. `names`, such as nearest genes, go by the rows of
+    ``clock.loci``.
     """
     if not clock.is_for_reads or clock.model is not None:
         raise InputError(f"{clock.label} is not a linear clock from sequencing, so has no panel.")
-    loci = clock.loci
+    loci = clock.loci.assign(weight=clock.weights, mean=clock.means)
+    name = pd.Series(names, loci.index, dtype=str).fillna(".").replace("", ".")
+    name = name.str.replace(r"[^!-~]|[;=\"]", "_", regex=True).str[:100]
+    for key in ("weight", "mean", "low", "high"):
+        name += f";{key}=" + loci[key].map(repr).astype(str)
     panel = loci[["chrom", "start", "end"]].assign(
-        name="." if names is None else names.fillna(".").replace("", "."),
-        score=(1000 * loci["importance"]).round().astype(int),
-        strand=".",
-        weight=clock.weights,
-        mean=clock.means,
-        **loci[["low", "high"]],
+        name=name, score=(1000 * loci["importance"]).round().astype(int), strand="."
     )
     head = (
-        f"# age = {clock.intercept!r} + sum of weight * methylation, as a fraction held "
+        f"# age = {float(clock.intercept)!r} + sum of weight * methylation, as a fraction held "
         "between low and high\n#"
     )
     body = panel.sort_values(["chrom", "start"]).to_csv(sep="\t", index=False, lineterminator="\n")

@@ -6,6 +6,7 @@ from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from threading import Event
@@ -22,7 +23,14 @@ from clockbook.io.reads.calls import CHROM_SHIFT, CallStream, Filters
 from clockbook.parallel import n_workers
 from clockbook.reads.scores.engine import Rules, Targets, TileScores, score_tile
 from clockbook.reads.scores.summary import Summary, explain_no_sites, write_notes
-from clockbook.reads.scores.tables import COLUMNS, SCORES, append_tsv, read_tsv, to_frame
+from clockbook.reads.scores.tables import (
+    COLUMNS,
+    SCORES,
+    append_rows,
+    append_tsv,
+    read_tsv,
+    to_frame,
+)
 from clockbook.reads.scores.tiles import Tile, cut_tiles
 from clockbook.staging import check_writable, publishing
 
@@ -78,10 +86,10 @@ class Heterogeneity:
         return table.assign(chrom=table["chrom"].cat.as_unordered())
 
     def write(self, folder: str | Path) -> None:
-        """Write each table as TSV, with ``lpmd.tsv`` and ``summary.json``."""
+        """Write each table as TSV and each score as bedGraph, with ``lpmd.tsv`` and ``summary.json``."""
         with publishing(Path(folder), inputs=self._inputs) as stage:
             for name in COLUMNS:
-                append_tsv(self._frame(name), stage / f"{name}.tsv")
+                append_rows(name, self._frame(name), stage)
             _write_summary(self.summary, stage)
 
     def _frame(self, name: str) -> pl.DataFrame:
@@ -218,7 +226,7 @@ def heterogeneity(
         summary = job.run(lambda name, frame: parts[name].append(frame))
         return Heterogeneity(summary, {name: pl.concat(parts[name]) for name in COLUMNS}, inputs)
     with publishing(Path(out), inputs=inputs) as stage:
-        summary = job.run(lambda name, frame: append_tsv(frame, stage / f"{name}.tsv"), stage)
+        summary = job.run(partial(append_rows, folder=stage), stage)
         _write_summary(summary, stage)
     return Heterogeneity(summary, Path(out).absolute(), inputs)
 

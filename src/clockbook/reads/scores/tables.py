@@ -41,9 +41,23 @@ def to_frame(name: str, rows: Rows, chromosomes: pl.Series) -> pl.DataFrame:
     return pl.DataFrame(dict(zip(COLUMNS[name], columns, strict=True)))
 
 
-def append_tsv(frame: pl.DataFrame, path: Path) -> None:
+def append_rows(name: str, frame: pl.DataFrame, folder: Path) -> None:
+    """Add rows to a table and, for a score, to its track for genome browsers."""
+    append_tsv(frame, folder / f"{name}.tsv")
+    if name not in SCORES:
+        return
+    if "cpg1" in frame:
+        # A bedGraph's rows may not overlap, so each CpG shows the deepest quartet that it opens.
+        opened = frame.with_columns(start="cpg1", end=pl.col("cpg1") + 2)
+        deepest = opened.filter(pl.col("depth") == pl.col("depth").max().over("chrom", "start"))
+        frame = deepest.unique(["chrom", "start"], keep="first", maintain_order=True)
+    track = frame.select("chrom", "start", "end", "value")
+    append_tsv(track, folder / f"{name}.bedGraph", headed=False)
+
+
+def append_tsv(frame: pl.DataFrame, path: Path, *, headed: bool = True) -> None:
     """Add rows to a table, which gets its header first. Scores keep seven significant digits."""
-    header = not path.exists()
+    header = headed and not path.exists()
     with path.open("ab") as stream:
         frame = frame.cast({pl.Float64: pl.Float32})
         frame.write_csv(stream, separator="\t", include_header=header, quote_style="never")
