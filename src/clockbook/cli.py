@@ -143,7 +143,7 @@ def predict(
     scale
         The scale of the matrix, when the values leave it in doubt.
     reference
-        For reads without an XM tag: the genome, as FASTA.
+        For CRAM, and reads without an XM tag: the genome, as FASTA.
     cpgs
         For mHap files: the list of CpG positions.
     """
@@ -184,13 +184,13 @@ def heterogeneity(
     Parameters
     ----------
     file
-        Bisulfite reads as BAM, SAM or mHap, in any order.
+        Bisulfite reads as BAM, CRAM, SAM, mHap or pat, in any order.
     out
         Folder for the tables.
     profile
         With metheor, mates are never joined, and FDRP and qFDRP divide by all pairs.
     reference
-        The genome, as FASTA, for aligners that write no XM tag.
+        The genome, as FASTA, for CRAM and for aligners that write no XM tag.
     cpgs
         The list of CpG positions that goes with an mHap file.
     regions

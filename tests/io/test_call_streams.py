@@ -355,3 +355,40 @@ def test_a_base_below_the_lowest_quality_gives_no_call(write, genome, tags, base
         for path in (sam, converted(sam, ".bam")):
             assert calls_of(path, Filters(min_base_quality=20), reference=genome) == expected
             assert len(calls_of(path, reference=genome)) == 3
+
+
+@pytest.fixture
+def cram(write, genome):
+    tagged = record("XM:Z:..Z...z...Z. XG:Z:CT", bases="AACGTTTGTACG")
+    sam = write(*[tagged, record("YD:Z:r", bases="AACATTCGCACG")] * 20)
+    path = converted(sam, ".cram", reference_filename=str(genome))
+    genome.with_suffix(".fa.fai").unlink()
+    return path
+
+
+def test_cram_gives_the_calls_of_its_sam_file(cram, genome):
+    expected = read(cram.with_suffix(".sam"), reference=genome)
+    moved = genome.rename(genome.with_name("moved.fa"))
+    (zipped := genome.with_name("genome.gz")).write_bytes(gzip.compress(moved.read_bytes()))
+    assert read(cram, reference=moved) == read(cram, reference=zipped) == expected
+    assert not list(cram.parent.glob("*.fai"))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [(">chr2\n" + GENOME, "no chr1 of 12"), (">chr1\n" + GENOME[::-1], "another FASTA")],
+)
+def test_cram_uses_no_reference_but_the_one_given(cram, write, text, message):
+    # The right one is still where the file's header says.
+    with pytest.raises(InputError, match=message):
+        read(cram, reference=write(text, name="other.fa", header=""))
+    with pytest.raises(InputError, match="--reference"):
+        read(cram)
+
+
+def test_a_damaged_cram_is_refused(cram, genome):
+    whole = cram.read_bytes()
+    for data in (whole[:-38], whole[:-90] + b"garbled" + whole[-83:], whole[:40] + whole[-38:]):
+        cram.write_bytes(data)
+        with pytest.raises(InputError, match="damaged"):
+            read(cram, reference=genome)

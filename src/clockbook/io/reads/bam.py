@@ -5,7 +5,8 @@ followed. That walk passes each field that calling needs, and notes where it lie
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
 from typing import IO
@@ -30,6 +31,8 @@ from clockbook.io.text import open_binary
 
 CHUNK_BYTES = 1 << 22
 
+Inflate = Callable[[], AbstractContextManager[IO[bytes]]]
+
 # No real file comes near these. They keep a garbled length from filling memory.
 _MAX_RECORD_BYTES, _MAX_HEADER_BYTES = 1 << 26, 1 << 30
 _FIXED_BYTES = 36
@@ -48,8 +51,14 @@ def open_bam(path: Path) -> AlignmentFile:
         stream.seek(-min(len(BAM_END), path.stat().st_size), os.SEEK_END)
         if stream.read() != BAM_END:
             raise damaged(path, "the block that ends every BAM file is missing")
-    with open_binary(path) as stream:
-        return AlignmentFile(path, *_read_header(stream, path), _batches(path))
+    inflate = partial(open_binary, path)
+    return decode_bam(path, inflate, inflate)
+
+
+def decode_bam(path: Path, header: Inflate, whole: Inflate) -> AlignmentFile:
+    """Decode a header now, and later the whole stream that it opens. Errors name `path`."""
+    with header() as stream:
+        return AlignmentFile(path, *_read_header(stream, path), _batches(path, whole))
 
 
 def _read_header(stream: IO[bytes], path: Path) -> tuple[str, dict[str, int]]:
@@ -67,8 +76,8 @@ def _read_header(stream: IO[bytes], path: Path) -> tuple[str, dict[str, int]]:
     return text, list_chromosomes(path, entries)
 
 
-def _batches(path: Path) -> Iterator[Batch]:
-    with open_binary(path) as stream:
+def _batches(path: Path, inflate: Inflate) -> Iterator[Batch]:
+    with inflate() as stream:
         _read_header(stream, path)
         rest, n_done = np.empty(0, np.uint8), 0
         while True:

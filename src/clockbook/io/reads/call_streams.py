@@ -6,6 +6,7 @@ from clockbook.errors import InputError
 from clockbook.io.reads.alignments import read_alignments
 from clockbook.io.reads.bam import open_bam
 from clockbook.io.reads.calls import CallStream, Filters
+from clockbook.io.reads.cram import open_cram
 from clockbook.io.reads.kinds import read_format
 from clockbook.io.reads.mhap import read_mhap, read_pat
 from clockbook.io.reads.sam import open_sam
@@ -14,12 +15,12 @@ from clockbook.io.reads.sam import open_sam
 def open_calls(
     path: Path, filters: Filters, *, reference: Path | None = None, cpgs: Path | None = None
 ) -> CallStream:
-    """Open a BAM, SAM, mHap or pat file, whatever its name.
+    """Open a BAM, CRAM, SAM, mHap or pat file, whatever its name.
 
     Parameters
     ----------
     reference
-        The genome as FASTA, for alignments without ``XM`` tags.
+        The genome as FASTA, for CRAM and for alignments without ``XM`` tags.
     cpgs
         The CpG list of an mHap or pat file.
     """
@@ -43,8 +44,8 @@ def open_calls(
         case "pat":
             return read_pat(path, cpgs)
         case "cram":
-            raise InputError(f"{path} is a CRAM file. Convert it with samtools view -b.")
+            return read_alignments(open_cram(path, reference), filters, reference)
     raise InputError(
-        f"{path} is not a BAM, SAM, mHap or pat file. Heterogeneity needs aligned reads: counts do "
-        "not keep each read's pattern, and FASTQ must be aligned first."
+        f"{path} is not a BAM, SAM, mHap or pat file, nor CRAM. Heterogeneity needs aligned reads: "
+        "counts do not keep each read's pattern, and FASTQ must be aligned first."
     )

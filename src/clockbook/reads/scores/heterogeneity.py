@@ -86,7 +86,7 @@ class Heterogeneity:
         return table.assign(chrom=table["chrom"].cat.as_unordered())
 
     def write(self, folder: str | Path) -> None:
-        """Write each table as TSV and each score as bedGraph, with ``lpmd.tsv`` and ``summary.json``."""
+        """Write the tables and tracks, with ``lpmd.tsv`` and ``summary.json``."""
         with publishing(Path(folder), inputs=self._inputs) as stage:
             for name in COLUMNS:
                 append_rows(name, self._frame(name), stage)
@@ -128,14 +128,14 @@ def heterogeneity(
     Parameters
     ----------
     path
-        A BAM, SAM, mHap or pat file, in any order.
+        A BAM, CRAM, SAM, mHap or pat file, in any order.
     out
         A folder to write the tables to as they are scored, so that they never fill memory.
         A file of yours that is in the way is kept under a new name.
     profile
         "metheor" never joins mates, and divides FDRP and qFDRP by all pairs, as Metheor does.
     reference
-        The genome as FASTA, for alignments without XM tags.
+        The genome as FASTA, for CRAM and for alignments without XM tags.
     cpgs
         The CpG list of an mHap or pat file.
     regions
