@@ -31,7 +31,7 @@ _TYPICAL_AGES = (5, 120)
 _CHOICES = {"transform": get_args(Transform), "normalisation": get_args(Normalisation)}
 _SETTINGS = ("name", "label", "unit", *_CHOICES)
 _RESERVED = {*_SETTINGS, *MEASURING, "format", "kind", "intercept", "ages", "n_loci", "n_rows"}
-_RESERVED |= {*FURTHER_MEASURING}
+_RESERVED |= {*FURTHER_MEASURING, "n_unknown_means"}
 _LOCUS_NUMBERS = ["start", "end", "mean", "low", "high", "importance"]
 
 
@@ -61,6 +61,8 @@ def save_clock(clock: Clock, path: str | Path) -> None:
     else:
         nodes = pd.DataFrame(vars(clock.model))
         kind, table = READ_FOREST, pd.concat([loci.astype(object), nodes.astype(object)])
+    if n_unknown := int(clock.means.isna().sum()):  # as in a published table of positions
+        header["n_unknown_means"] = n_unknown
     header |= {**clock.measuring, "n_loci": len(loci), "n_rows": len(table)}
     write_clock_file(path, kind=kind, header=header, table=table)
 
@@ -154,7 +156,8 @@ def _read_clock(file: ClockFile, path: str | Path, settings: dict[str, Any]) -> 
 
     def numbers(column: pd.Series) -> np.ndarray:
         values = to_numbers(column.fillna(""), path).to_numpy()
-        if np.isnan(values).any() and column.name != "mean":  # A published table may have none.
+        may_lack = column.name == "mean" and "n_unknown_means" in file.header
+        if np.isnan(values).any() and not may_lack:
             raise ValueError(f"'{column.name}' has an empty cell")
         return values
 
