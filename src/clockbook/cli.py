@@ -152,7 +152,7 @@ def predict(
     scale
         The scale of the matrix, when the values leave it in doubt.
     reference
-        For reads without an XM tag: the genome, as FASTA.
+        For CRAM, and reads without an XM tag: the genome, as FASTA.
     cpgs
         For mHap files: the list of CpG positions.
     """
@@ -180,6 +180,7 @@ def heterogeneity(
     min_depth: Count = 10,
     min_cpgs: Count = 4,
     min_mapq: Count = 10,
+    min_base_quality: Count = 0,
     min_overlap: Count = 35,
     lpmd_min: Count = 2,
     lpmd_max: Count = 16,
@@ -196,13 +197,13 @@ def heterogeneity(
     Parameters
     ----------
     file
-        Bisulfite reads as BAM, SAM or mHap, in any order.
+        Bisulfite reads as BAM, CRAM, SAM, mHap or pat, in any order.
     out
         Folder for the tables.
     profile
         With metheor, mates are never joined, and FDRP and qFDRP divide by all pairs.
     reference
-        The genome, as FASTA, for aligners that write no XM tag.
+        The genome, as FASTA, for CRAM and for aligners that write no XM tag.
     cpgs
         The list of CpG positions that goes with an mHap file.
     regions
@@ -213,6 +214,8 @@ def heterogeneity(
         Calls that a read needs for PDR and MHL.
     min_mapq
         Lowest mapping quality to use.
+    min_base_quality
+        Lowest base quality that gives a call.
     min_overlap
         Bases that two reads must share for FDRP and qFDRP.
     lpmd_min

@@ -327,3 +327,68 @@ def test_pat_gives_calls_by_the_numbers_in_its_cpg_list(write):
 def test_count_files_are_not_taken_for_reads(write):
     for line in ("chr1\t3\t3\t100\t1\t0\n", "chr1\t3\t+\t1\t0\tCG\tCGT\n", "@r\nACGT\n+\nFFFF\n"):
         assert not holds_reads(write(line, header=""))
+
+
+def converted(sam, suffix, **options):
+    path = sam.with_suffix(suffix)
+    with (
+        pysam.AlignmentFile(sam) as source,
+        pysam.AlignmentFile(path, "w" + suffix[1], template=source, **options) as out,
+    ):
+        for alignment in source:
+            out.write(alignment)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("tags", "bases", "qualities"),
+    [
+        ("XM:Z:..Z...z...Z. XG:Z:CT", "AACGTTTGTACG", "##5###4###I#"),
+        ("YD:Z:f", "AACGTTTGTACG", "##5###4###I#"),
+        ("YD:Z:r", "AACGTTCACACG", "###5###4###I"),
+    ],
+)
+def test_a_base_below_the_lowest_quality_gives_no_call(write, genome, tags, bases, qualities):
+    line = record(tags, bases=bases)
+    for given, expected in {qualities: {2: 1, 10: 1}, "*": {2: 1, 6: 0, 10: 1}}.items():
+        sam = write(line.replace(f"{bases}\t*", f"{bases}\t{given}"))
+        for path in (sam, converted(sam, ".bam")):
+            assert calls_of(path, Filters(min_base_quality=20), reference=genome) == expected
+            assert len(calls_of(path, reference=genome)) == 3
+
+
+@pytest.fixture
+def cram(write, genome):
+    tagged = record("XM:Z:..Z...z...Z. XG:Z:CT", bases="AACGTTTGTACG")
+    sam = write(*[tagged, record("YD:Z:r", bases="AACATTCGCACG")] * 20)
+    path = converted(sam, ".cram", reference_filename=str(genome))
+    genome.with_suffix(".fa.fai").unlink()
+    return path
+
+
+def test_cram_gives_the_calls_of_its_sam_file(cram, genome):
+    expected = read(cram.with_suffix(".sam"), reference=genome)
+    moved = genome.rename(genome.with_name("moved.fa"))
+    (zipped := genome.with_name("genome.gz")).write_bytes(gzip.compress(moved.read_bytes()))
+    assert read(cram, reference=moved) == read(cram, reference=zipped) == expected
+    assert not list(cram.parent.glob("*.fai"))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [(">chr2\n" + GENOME, "no chr1 of 12"), (">chr1\n" + GENOME[::-1], "another FASTA")],
+)
+def test_cram_uses_no_reference_but_the_one_given(cram, write, text, message):
+    # The right one is still where the file's header says.
+    with pytest.raises(InputError, match=message):
+        read(cram, reference=write(text, name="other.fa", header=""))
+    with pytest.raises(InputError, match="--reference"):
+        read(cram)
+
+
+def test_a_damaged_cram_is_refused(cram, genome):
+    whole = cram.read_bytes()
+    for data in (whole[:-38], whole[:-90] + b"garbled" + whole[-83:], whole[:40] + whole[-38:]):
+        cram.write_bytes(data)
+        with pytest.raises(InputError, match="damaged"):
+            read(cram, reference=genome)

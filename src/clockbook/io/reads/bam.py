@@ -5,7 +5,8 @@ followed. That walk passes each field that calling needs, and notes where it lie
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
 from typing import IO
@@ -30,6 +31,8 @@ from clockbook.io.text import open_binary
 
 CHUNK_BYTES = 1 << 22
 
+Inflate = Callable[[], AbstractContextManager[IO[bytes]]]
+
 # No real file comes near these. They keep a garbled length from filling memory.
 _MAX_RECORD_BYTES, _MAX_HEADER_BYTES = 1 << 26, 1 << 30
 _FIXED_BYTES = 36
@@ -48,8 +51,14 @@ def open_bam(path: Path) -> AlignmentFile:
         stream.seek(-min(len(BAM_END), path.stat().st_size), os.SEEK_END)
         if stream.read() != BAM_END:
             raise damaged(path, "the block that ends every BAM file is missing")
-    with open_binary(path) as stream:
-        return AlignmentFile(path, *_read_header(stream, path), _batches(path))
+    inflate = partial(open_binary, path)
+    return decode_bam(path, inflate, inflate)
+
+
+def decode_bam(path: Path, header: Inflate, whole: Inflate) -> AlignmentFile:
+    """Decode a header now, and later the whole stream that it opens. Errors name `path`."""
+    with header() as stream:
+        return AlignmentFile(path, *_read_header(stream, path), _batches(path, whole))
 
 
 def _read_header(stream: IO[bytes], path: Path) -> tuple[str, dict[str, int]]:
@@ -67,8 +76,8 @@ def _read_header(stream: IO[bytes], path: Path) -> tuple[str, dict[str, int]]:
     return text, list_chromosomes(path, entries)
 
 
-def _batches(path: Path) -> Iterator[Batch]:
-    with open_binary(path) as stream:
+def _batches(path: Path, inflate: Inflate) -> Iterator[Batch]:
+    with inflate() as stream:
         _read_header(stream, path)
         rest, n_done = np.empty(0, np.uint8), 0
         while True:
@@ -89,7 +98,17 @@ def _batches(path: Path) -> Iterator[Batch]:
             flag, chrom, position, mapq = numbers
             cigars, bases = parse_cigars(cigar, binary=True), partial(_unpack_bases, packed)
             by_name = dict(zip(TAGS, tags, strict=True))
-            yield Batch(flag, chrom, position, mapq, cigars, name, bases, by_name)
+            yield Batch(
+                flag,
+                chrom,
+                position,
+                mapq,
+                cigars,
+                name,
+                bases,
+                partial(_qualities, packed),
+                by_name,
+            )
             rest, n_done = data[stop:filled], n_done + n
     if len(rest):
         raise damaged(path, f"record {n_done + 1:,} is longer than the rest of the file")
@@ -155,6 +174,10 @@ def _skip_value(data: np.ndarray, at: int, kind: int, stop: int) -> int:
     elif kind == ord("B") and _VALUE_BYTES[data[at]]:
         return at + 5 + _VALUE_BYTES[data[at]] * integer_at(data, at + 1, 4)
     return stop + 1
+
+
+def _qualities(packed: Strings) -> Strings:
+    return packed._replace(start=packed.start + (packed.size + 1) // 2)
 
 
 def _unpack_bases(packed: Strings) -> Strings:

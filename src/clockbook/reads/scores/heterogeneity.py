@@ -6,6 +6,7 @@ from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from threading import Event
@@ -22,7 +23,14 @@ from clockbook.io.reads.calls import CHROM_SHIFT, CallStream, Filters
 from clockbook.parallel import n_workers
 from clockbook.reads.scores.engine import Rules, Targets, TileScores, score_tile
 from clockbook.reads.scores.summary import Summary, explain_no_sites, write_notes
-from clockbook.reads.scores.tables import COLUMNS, SCORES, append_tsv, read_tsv, to_frame
+from clockbook.reads.scores.tables import (
+    COLUMNS,
+    SCORES,
+    append_rows,
+    append_tsv,
+    read_tsv,
+    to_frame,
+)
 from clockbook.reads.scores.tiles import Tile, cut_tiles
 from clockbook.staging import check_writable, publishing
 
@@ -78,10 +86,10 @@ class Heterogeneity:
         return table.assign(chrom=table["chrom"].cat.as_unordered())
 
     def write(self, folder: str | Path) -> None:
-        """Write each table as TSV, with ``lpmd.tsv`` and ``summary.json``."""
+        """Write the tables and tracks, with ``lpmd.tsv`` and ``summary.json``."""
         with publishing(Path(folder), inputs=self._inputs) as stage:
             for name in COLUMNS:
-                append_tsv(self._frame(name), stage / f"{name}.tsv")
+                append_rows(name, self._frame(name), stage)
             _write_summary(self.summary, stage)
 
     def _frame(self, name: str) -> pl.DataFrame:
@@ -103,6 +111,7 @@ def heterogeneity(
     min_depth: int = 10,
     min_cpgs: int = 4,
     min_mapq: int = 10,
+    min_base_quality: int = 0,
     min_overlap: int = 35,
     lpmd_min: int = 2,
     lpmd_max: int = 16,
@@ -119,14 +128,14 @@ def heterogeneity(
     Parameters
     ----------
     path
-        A BAM, SAM, mHap or pat file, in any order.
+        A BAM, CRAM, SAM, mHap or pat file, in any order.
     out
         A folder to write the tables to as they are scored, so that they never fill memory.
         A file of yours that is in the way is kept under a new name.
     profile
         "metheor" never joins mates, and divides FDRP and qFDRP by all pairs, as Metheor does.
     reference
-        The genome as FASTA, for alignments without XM tags.
+        The genome as FASTA, for CRAM and for alignments without XM tags.
     cpgs
         The CpG list of an mHap or pat file.
     regions
@@ -137,6 +146,8 @@ def heterogeneity(
         Calls that a read needs to count toward PDR and MHL.
     min_mapq
         The lowest mapping quality to use. 255, unknown, always passes.
+    min_base_quality
+        The lowest Phred score at which a base gives a call. A read without scores passes.
     min_overlap
         Bases by which two reads must overlap to count toward FDRP and qFDRP.
     lpmd_min
@@ -185,6 +196,7 @@ def heterogeneity(
     _at_least(
         0, ignore_end=ignore_end, ignore_start_r2=second_mate[0], ignore_end_r2=second_mate[1]
     )
+    _at_least(0, min_base_quality=min_base_quality)
     _at_least(1, min_cpgs=min_cpgs, lpmd_min=lpmd_min, threads=threads)
     _true_or_false(keep_duplicates=keep_duplicates, unbiased=unbiased)
     _at_least(2 if unbiased else 1, min_depth=min_depth)
@@ -196,7 +208,12 @@ def heterogeneity(
 
     joined = profile == "default"
     filters = Filters(
-        min_mapq, joined, (ignore_start, ignore_end), second_mate, bool(keep_duplicates)
+        min_mapq,
+        joined,
+        (ignore_start, ignore_end),
+        second_mate,
+        bool(keep_duplicates),
+        min_base_quality,
     )
     stream = open_calls(Path(path), filters, reference=_path(reference), cpgs=_path(cpgs))
     overlap = min_overlap if stream.has_spans else 0
@@ -209,7 +226,7 @@ def heterogeneity(
         summary = job.run(lambda name, frame: parts[name].append(frame))
         return Heterogeneity(summary, {name: pl.concat(parts[name]) for name in COLUMNS}, inputs)
     with publishing(Path(out), inputs=inputs) as stage:
-        summary = job.run(lambda name, frame: append_tsv(frame, stage / f"{name}.tsv"), stage)
+        summary = job.run(partial(append_rows, folder=stage), stage)
         _write_summary(summary, stage)
     return Heterogeneity(summary, Path(out).absolute(), inputs)
 
