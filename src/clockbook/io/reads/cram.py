@@ -32,8 +32,8 @@ def open_cram(path: Path, reference: Path | None) -> AlignmentFile:
     """Read a CRAM file's header. Its records are decoded as they are asked for."""
     if find_spec("pysam") is None:
         raise InputError(
-            f"{path} is a CRAM file, which needs pysam. Install that, or convert the file with "
-            "samtools view -b."
+            f"{path} is a CRAM file, which needs pysam. Run pip install pysam, or convert the "
+            "file with samtools view -b."
         )
     if reference is None:
         raise InputError(
