@@ -8,6 +8,7 @@ from pathlib import Path
 SUBJECTS = (
     "audit",
     "effects",
+    "filling",
     "mfss",
     "permutations",
     "heterogeneity",

@@ -131,6 +131,7 @@ def predict(
     scale: Scale = "auto",
     reference: Path | None = None,
     cpgs: Path | None = None,
+    max_missing: float | None = None,
 ) -> None:
     """Score samples with clocks. Writes CSV to standard output.
 
@@ -146,11 +147,13 @@ def predict(
         For reads without an XM tag: the genome, as FASTA.
     cpgs
         For mHap files: the list of CpG positions.
+    max_missing
+        The largest share of a clock's weight to fill in. By default 0.15, or 0.3 for sequencing.
     """
     from clockbook.io.tables import write_csv
     from clockbook.predicting import predict
 
-    scores = predict(betas, clock, scale=scale, reference=reference, cpgs=cpgs)
+    scores = predict(betas, clock, scale=scale, reference=reference, cpgs=cpgs, max_missing=max_missing)
     write_csv(scores, sys.stdout, index=True)
 
 

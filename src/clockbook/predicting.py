@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from clockbook.clocks.matrices import predict_matrix
+from clockbook.clocks.matrices import predict_matrix, with_limit
 from clockbook.datasets.clocks import ClockLike, find_clocks, study_clocks
 from clockbook.errors import InputError
 
@@ -23,12 +23,13 @@ def predict(
     scale: str = "auto",
     reference: str | Path | None = None,
     cpgs: str | Path | None = None,
+    max_missing: float | None = None,
 ) -> pd.DataFrame:
     """Score each sample with each clock.
 
-    A few missing values are filled from the clock's reference values. What was filled, each clock
-    or sample that was left out, and each age that cannot be right is logged as a warning. For a
-    cohort, `clockbook.arrays.coverage` gives that account instead.
+    A few missing values are filled, from the sample's other probes or the clock's means. What was
+    filled, each clock or sample that was left out, and each age that cannot be right is logged as
+    a warning. For a cohort, `clockbook.arrays.coverage` gives that account instead.
 
     Parameters
     ----------
@@ -43,6 +44,9 @@ def predict(
         ``"beta"``, ``"percent"`` or ``"m"``, for when the values leave it in doubt.
     reference, cpgs
         The genome for reads without methylation tags, and the CpG list for mHap files.
+    max_missing
+        The largest share of a clock that may be filled in one sample: by default 0.15, or 0.3 for
+        a clock from sequencing. DunedinPACE keeps its authors' rule.
 
     Returns
     -------
@@ -53,17 +57,17 @@ def predict(
     InputError
         If no clock can be scored or, except in a cohort, one that was asked for.
     """
-    found = find_clocks(_listed(clocks))
+    found = with_limit(find_clocks(_listed(clocks)), max_missing)
     if any(clock.is_for_reads for clock in found):
         if not isinstance(betas, str | Path):
             raise InputError("A clock from sequencing takes a file of reads or counts, or a sheet.")
         return predict_reads(betas, found, reference=reference, cpgs=cpgs)
     if isinstance(betas, pd.DataFrame | str | Path):
-        return predict_matrix(betas, found, scale=scale)
+        return predict_matrix(betas, found, scale=scale, max_missing=max_missing)
 
     from clockbook.arrays.audit import predict_cohort
 
-    return predict_cohort(betas, found or list(study_clocks(betas).values()))
+    return predict_cohort(betas, found or with_limit([*study_clocks(betas).values()], max_missing))
 
 
 def predict_reads(

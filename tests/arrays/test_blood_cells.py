@@ -40,9 +40,9 @@ def test_the_fractions_solve_the_constrained_problem():
 def test_samples_that_are_not_blood_or_lack_probes_get_no_fractions():
     betas, _ = blood(n=3)
     betas.iloc[0] = np.random.default_rng(0).random(600)
-    betas.iloc[1, :200] = np.nan
+    betas.iloc[1, :250] = np.nan
     assert cell_fractions(betas)["cell_gran"].isna().tolist() == [True, True, False]
-    with pytest.raises(Unsupported, match="80% of the 600 reference probes; the betas have 10%"):
+    with pytest.raises(Unsupported, match="60% of the 600 reference probes; the betas have 10%"):
         cell_fractions(betas.iloc[:, :60])
 
 

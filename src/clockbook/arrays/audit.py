@@ -1,6 +1,8 @@
 """Score a cohort with published clocks, and account for what could not be scored."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -8,8 +10,9 @@ import pandas as pd
 from clockbook.arrays.arguments import checked_betas
 from clockbook.arrays.cohort import Cohort
 from clockbook.cache import cached
+from clockbook.clocks.blood_model import MAX_DISTANCE, blood_model
 from clockbook.clocks.clock import Clock
-from clockbook.clocks.scoring import Score, needed_cpgs, sample_moments, score, weighted_values
+from clockbook.clocks.scoring import Score, needed_cpgs, sample_moments, score_all, weighted_values
 from clockbook.errors import InputError, Unsupported, check_number
 from clockbook.stats.labels import aligned
 
@@ -78,7 +81,7 @@ def clock_inputs(cohort: Cohort, clock: Clock) -> pd.DataFrame:
 def _scores(cohort: Cohort, clocks: Sequence[Clock]) -> list[Score]:
     """Score each matrix on its own, so that a sample gets what ``predict`` gives its file."""
     parts = [
-        [score(clock, betas, moments=moments) for clock in clocks]
+        score_all(clocks, betas, moments=moments)
         for betas, moments in _sources(cohort, clocks)
     ]
     order = cohort.samples.index
@@ -88,6 +91,7 @@ def _scores(cohort: Cohort, clocks: Sequence[Clock]) -> list[Score]:
             values=pd.concat([part.values for part in scores]).loc[order],
             missing=pd.concat([part.missing for part in scores]).loc[order],
             refusals=pd.concat([part.refusals for part in scores]),
+            modelled=pd.concat([part.modelled for part in scores]).loc[order],
         )
         for clock, *scores in zip(clocks, *parts, strict=True)
         if scores
@@ -117,14 +121,16 @@ def filling_error(
     clock
         A clock without normalisation.
     betas
-        Samples by CpGs. Betas that are missing already are filled before any is dropped.
+        Samples by CpGs, with all the `needed_cpgs` that they have. Betas that are missing
+        already are filled before any is dropped.
     shares
         Each draw drops the probes whose share of absolute weight comes nearest to one of these.
 
     Returns
     -------
     By share, the mean absolute change in score: its ``median`` and 95th percentile (``high``)
-    over draws when the clock's means stand in, and its median when zeros do (``zero``).
+    over draws when gaps are filled as `clockbook.predict` fills them, and its median when the
+    clock's ``means`` stand in, or zeros (``zero``).
     """
     check_number("n_draws", n_draws, 10, 10_000, whole=True)
     for share in shares:
@@ -132,27 +138,38 @@ def filling_error(
     if clock.normalisation != "none" or clock.is_for_reads or clock.means.hasnans:
         raise InputError(f"{clock.name} does not weight raw betas that have a mean to fill with.")
     rng = np.random.default_rng(seed)
-    values = (
-        checked_betas(betas).reindex(columns=clock.cpgs).fillna(clock.means).to_numpy(dtype=float)
-    )
+    betas = checked_betas(betas)
+    values = weighted_values(replace(clock, missing_limit=1), betas).to_numpy()
     size = clock.importance
     orders = [rng.permutation(len(size)) for _ in range(n_draws)]
-    rows = {}
-    for share in shares:
-        dropped = np.zeros((len(size), n_draws), dtype=bool)
-        for draw, order in enumerate(orders):
-            dropped[order[: np.abs(size[order].cumsum() - share).argmin() + 1], draw] = True
-        filled, zeroed = (
-            _mean_change(clock, values, fill, dropped) for fill in (clock.means.to_numpy(), 0.0)
-        )
-        rows[share] = (np.median(filled), np.percentile(filled, 95), np.median(zeroed))
-    return pd.DataFrame(rows, index=["median", "high", "zero"]).T.rename_axis("share")
+    dropped = np.zeros((len(size), len(shares), n_draws), dtype=bool)
+    for (row, share), (draw, order) in product(enumerate(shares), enumerate(orders)):
+        dropped[order[: np.abs(size[order].cumsum() - share).argmin() + 1], row, draw] = True
+    dropped = dropped.reshape(len(size), -1)
 
-
-def _mean_change(
-    clock: Clock, values: np.ndarray, fill: np.ndarray | float, dropped: np.ndarray
-) -> np.ndarray:
     weights = clock.weights.to_numpy()
+    by_means, by_zeros = (
+        ((fill - values) * weights) @ dropped for fill in (clock.means.to_numpy(), 0.0)
+    )
+    as_scored = by_means.copy()
+    if clock.filling == "blood":
+        model = blood_model()
+        is_blood = (model.distances(betas) <= MAX_DISTANCE).to_numpy()
+        known = model.cpgs.intersection(betas.dropna(axis="columns", how="all").columns)
+        complete = model.complete(betas[is_blood])[known.union(clock.cpgs)]
+        as_scored[is_blood] = model.errors(complete, clock.weights, dropped)
+
     total = (values @ weights + clock.intercept)[:, None]
-    change = (fill - values) @ (weights[:, None] * dropped)
-    return np.abs(clock.to_unit(total + change) - clock.to_unit(total)).mean(axis=0)
+    filled, means, zero = (
+        np.abs(clock.to_unit(total + change) - clock.to_unit(total))
+        .mean(axis=0)
+        .reshape(-1, n_draws)
+        for change in (as_scored, by_means, by_zeros)
+    )
+    columns = {
+        "median": np.median(filled, axis=1),
+        "high": np.percentile(filled, 95, axis=1),
+        "means": np.median(means, axis=1),
+        "zero": np.median(zero, axis=1),
+    }
+    return pd.DataFrame(columns, pd.Index(shares, name="share"))

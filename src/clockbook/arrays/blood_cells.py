@@ -12,7 +12,8 @@ from clockbook.clocks.references import cell_reference
 from clockbook.errors import Unsupported
 from clockbook.stats.adjustment import is_known
 
-MIN_COVERAGE = 0.8
+# The MSA array has 67 to 70% of the probes, and a sample may lack a few more.
+MIN_COVERAGE = 0.6
 # Blood lies within about 0.05 of a mixture of the reference; other tissues lie far outside.
 MAX_MISFIT = 0.15
 ARRAYS: tuple[Literal["450k", "epic"], ...] = ("epic", "450k")
@@ -38,7 +39,7 @@ def cell_fractions(betas: pd.DataFrame) -> pd.DataFrame:
     Returns
     -------
     Fractions that are not negative and sum to 1, in ``cell_*`` columns. NaN for a sample that
-    lacks a fifth of the reference probes, or that no mixture of blood cells resembles.
+    lacks 40% of the reference probes, or that no mixture of blood cells resembles.
 
     Raises
     ------

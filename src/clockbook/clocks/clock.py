@@ -12,7 +12,7 @@ import pandas as pd
 MAX_MISSING_PROBES = 0.15
 """The largest share of an array clock that may be filled in for one sample.
 
-In real blood, filling this much moves an age by about half the SD of healthy people's residuals.
+In real blood, filling this much with medians moves an age by about half the SD of healthy people's residuals.
 Chapter 1 measures that, with `filling_error`.
 """
 MAX_MISSING_LOCI = 0.3
@@ -63,6 +63,11 @@ class Clock:
         Only there too: the settings with which a new sample is measured at the `loci`.
     model
         What takes the place of the weights, such as a forest.
+    filling
+        ``"blood"`` predicts a missing beta from the sample's other probes, and leaves only samples
+        unlike blood to the `means`. A clock's file does not hold this.
+    missing_limit
+        Takes the place of the usual `max_missing`.
     """
 
     name: str
@@ -78,6 +83,8 @@ class Clock:
     loci: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
     measuring: Mapping[str, int] = field(default_factory=dict, repr=False)
     model: Model | None = field(default=None, repr=False)
+    filling: Literal["means", "blood"] = "means"
+    missing_limit: float | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "label", self.label or self.name)
@@ -109,6 +116,8 @@ class Clock:
     @property
     def max_missing(self) -> float:
         """The largest share of the clock that a sample may lack, and still get a score."""
+        if self.missing_limit is not None:
+            return self.missing_limit
         return MAX_MISSING_LOCI if self.is_for_reads else MAX_MISSING_PROBES
 
     @property

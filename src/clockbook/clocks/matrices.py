@@ -2,14 +2,15 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from clockbook.clocks.clock import Clock
 from clockbook.clocks.published import PUBLISHED, published_clock
-from clockbook.clocks.scoring import Score, column_blocks, needed_cpgs, sample_moments, score
-from clockbook.errors import InputError
+from clockbook.clocks.scoring import Score, column_blocks, needed_cpgs, sample_moments, score_all
+from clockbook.errors import InputError, check_number
 from clockbook.io.matrix.betas import read_betas, tidy_betas
 from clockbook.io.values import counted, examples
 
@@ -21,16 +22,17 @@ def predict_matrix(
     clocks: Sequence[Clock] | None = None,
     *,
     scale: str = "auto",
+    max_missing: float | None = None,
 ) -> pd.DataFrame:
     """Do the work of `clockbook.predict`, for array clocks that are already loaded."""
     if any(clock.is_for_reads for clock in clocks or ()):
         raise InputError("A clock from sequencing needs files of reads: use clockbook.predict.")
     source = "The matrix" if isinstance(betas, pd.DataFrame) else str(betas)
-    wanted = list(clocks or _default_clocks())
+    wanted = with_limit(clocks or _default_clocks(), max_missing)
     matrix = _read(betas, needed_cpgs(wanted), scale)
     z_scored = any(clock.normalisation == "z-score" for clock in wanted)
     moments = sample_moments(column_blocks(_read(betas, None, scale))) if z_scored else None
-    scores = [score(clock, matrix, moments=moments) for clock in wanted]
+    scores = score_all(wanted, matrix, moments=moments)
 
     refused = [result for result in scores if result.refusal]
     if clocks and refused:
@@ -47,6 +49,14 @@ def predict_matrix(
         logger.warning("%s", note)
     columns = [result.values for result in scores if not result.refusal]
     return pd.concat(columns, axis="columns").rename_axis("sample")
+
+
+def with_limit(clocks: Sequence[Clock], max_missing: float | None) -> list[Clock]:
+    """Give clocks another limit on the share of their weight that a sample may lack."""
+    if max_missing is None:
+        return list(clocks)
+    check_number("The limit on missing weight, a share,", max_missing, 0, 1)
+    return [replace(clock, missing_limit=max_missing) for clock in clocks]
 
 
 def _default_clocks() -> list[Clock]:
@@ -77,6 +87,13 @@ def _account(result: Score) -> list[str]:
     if filled := " and ".join(text for text, applies in counts.items() if applies):
         most = result.missing_weight[scored].max()
         notes.append(f"{name}: filled {filled}, at most {most:.1%} of the weight in one sample.")
+    unlike_blood = scored & result.missing.any(axis="columns") & ~result.modelled
+    if result.clock.filling == "blood" and unlike_blood.any():
+        named = examples(map(str, scored.index[unlike_blood]))
+        notes.append(
+            f"{name}: medians filled the gaps of {counted(unlike_blood.sum(), 'sample')} that "
+            f"the model of adult blood does not fit ({named})."
+        )
     if len(refusals := result.refusals):
         named = examples(map(str, refusals.index))
         notes.append(

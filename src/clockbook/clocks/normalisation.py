@@ -6,14 +6,19 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from clockbook.clocks.references import dunedinpace_background
+from clockbook.clocks.references import dunedinpace_background, retired_background
 
 _SAMPLES_PER_BLOCK = 16
+_MAX_RETIRED_ON_EPIC_V2 = 0.01
 
 
-def least_share(epic_v2: bool) -> float:
-    """Give the share of the model's probes, and of the background, that a sample needs."""
-    return 0.7 if epic_v2 else 0.8
+def least_share(cpgs: pd.Index, epic_v2: bool) -> float:
+    """Give the share of the model's probes, and of the background, that a sample needs.
+
+    EPICv2 is known by its names or, where their suffixes were removed, by the probes that it lacks.
+    """
+    retired = (cpgs.get_indexer(retired_background()) >= 0).mean()
+    return 0.7 if epic_v2 or retired <= _MAX_RETIRED_ON_EPIC_V2 else 0.8
 
 
 def normalise_dunedinpace(betas: pd.DataFrame, cpgs: pd.Index) -> tuple[np.ndarray, np.ndarray]:
@@ -36,7 +41,7 @@ def normalise_dunedinpace(betas: pd.DataFrame, cpgs: pd.Index) -> tuple[np.ndarr
     For each sample, why it is refused or else ``""``; and its normalised betas at `cpgs`.
     """
     reference = dunedinpace_background()
-    threshold = least_share(betas.attrs.get("epic_v2", False))
+    threshold = least_share(betas.columns, betas.attrs.get("epic_v2", False))
     in_model = reference.index.get_indexer(cpgs)
     columns = betas.columns.get_indexer(reference.index)
     blocks = partial(_sample_blocks, betas.to_numpy(), columns)

@@ -1,6 +1,7 @@
 """Reference methylation profiles that ship with the package.
 
-``scripts/make_clock_data.py`` makes them from the data files of biolearn 0.9.1 (BSD-3-Clause).
+``scripts/make_clock_data.py`` makes them from the data files of biolearn 0.9.1 (BSD-3-Clause),
+and ``scripts/make_blood_model.py`` lists the retired probes.
 """
 
 from functools import cache
@@ -10,11 +11,18 @@ from typing import Literal
 import pandas as pd
 
 DATA = Path(__file__).parent / "data"
+RETIRED_FILE = DATA / "dunedinpace_retired.txt"
 
 
 def dunedinpace_background() -> pd.Series:
     """Return the mean beta of the 20,000 probes to which DunedinPACE normalises a sample."""
     return _table("dunedinpace_background.parquet")["mean"]
+
+
+@cache
+def retired_background() -> pd.Index:
+    """List the probes of DunedinPACE's background that EPICv2 lacks."""
+    return pd.Index(RETIRED_FILE.read_text(encoding="utf-8").split())
 
 
 def cell_reference(array: Literal["450k", "epic"]) -> pd.DataFrame:

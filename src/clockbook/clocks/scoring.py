@@ -1,11 +1,12 @@
 """Score samples with a clock, filling the few betas that they lack and refusing when many."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from clockbook.clocks.blood_model import blood_model
 from clockbook.clocks.clock import Clock
 from clockbook.clocks.normalisation import normalise_dunedinpace
 from clockbook.clocks.references import dunedinpace_background
@@ -31,12 +32,15 @@ class Score:
         Samples by the clock's CpGs; True where a sample lacks the beta.
     refusals
         For each sample without a score, the reason, as a clause.
+    modelled
+        True for a sample whose gaps were predicted from its other probes.
     """
 
     clock: Clock
     values: pd.Series
     missing: pd.DataFrame
     refusals: pd.Series
+    modelled: pd.Series
 
     @property
     def missing_weight(self) -> pd.Series:
@@ -62,11 +66,13 @@ class Score:
 
 
 def needed_cpgs(clocks: Iterable[Clock]) -> pd.Index:
-    """List the probes that scoring looks up: the clocks' own, and DunedinPACE's background."""
+    """List the probes that scoring looks up: the clocks' own, and those that fill or normalise."""
     cpgs = pd.Index([], dtype="str")
     for clock in clocks:
         normalised = clock.normalisation == "dunedinpace"
         cpgs = cpgs.append(dunedinpace_background().index if normalised else clock.cpgs)
+        if clock.filling == "blood":
+            cpgs = cpgs.append(blood_model().cpgs)
     return cpgs.unique()
 
 
@@ -101,28 +107,52 @@ def score(clock: Clock, betas: pd.DataFrame, *, moments: pd.DataFrame | None = N
     moments
         From `sample_moments`, for a z-scored clock when `betas` is not the whole array.
     """
-    values, missing, refusals = _prepare(clock, betas, moments)
-    return Score(
-        clock=clock,
-        values=pd.Series(clock.apply_complete(values), betas.index, name=clock.name),
-        missing=pd.DataFrame(missing, betas.index, clock.cpgs),
-        refusals=pd.Series(refusals, betas.index, dtype="str")[refusals != ""],
-    )
+    return score_all([clock], betas, moments=moments)[0]
+
+
+def score_all(
+    clocks: Sequence[Clock], betas: pd.DataFrame, *, moments: pd.DataFrame | None = None
+) -> list[Score]:
+    """Do as `score` does for several clocks, which share the work of predicting gaps."""
+    completed, scores = _completed(clocks, betas), []
+    for clock in clocks:
+        values, missing, refusals, modelled = _prepare(clock, betas, completed, moments)
+        scores.append(
+            Score(
+                clock=clock,
+                values=pd.Series(clock.apply_complete(values), betas.index, name=clock.name),
+                missing=pd.DataFrame(missing, betas.index, clock.cpgs),
+                refusals=pd.Series(refusals, betas.index, dtype="str")[refusals != ""],
+                modelled=pd.Series(modelled, betas.index),
+            )
+        )
+    return scores
 
 
 def weighted_values(
     clock: Clock, betas: pd.DataFrame, *, moments: pd.DataFrame | None = None
 ) -> pd.DataFrame:
     """Give the filled and normalised values that `score` weights; NaN for a refused sample."""
-    return pd.DataFrame(_prepare(clock, betas, moments)[0], betas.index, clock.cpgs)
+    values = _prepare(clock, betas, _completed([clock], betas), moments)[0]
+    return pd.DataFrame(values, betas.index, clock.cpgs)
+
+
+def _completed(clocks: Sequence[Clock], betas: pd.DataFrame) -> pd.DataFrame:
+    """Predict the gaps at the blood model's probes, if any of the clocks is filled that way."""
+    if any(clock.filling == "blood" for clock in clocks):
+        return blood_model().complete(betas)
+    return betas.iloc[:, :0]
 
 
 def _prepare(
-    clock: Clock, betas: pd.DataFrame, moments: pd.DataFrame | None
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the values to weight, which of them were missing, and each sample's refusal."""
+    clock: Clock, betas: pd.DataFrame, completed: pd.DataFrame, moments: pd.DataFrame | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Return the values to weight, which were missing, and each sample's refusal and `modelled`."""
     values = betas.reindex(columns=clock.cpgs).to_numpy(dtype=float)
     missing = np.isnan(values)
+    if clock.filling == "blood" and missing.any():
+        values = np.where(missing, completed.reindex(columns=clock.cpgs), values)
+    modelled = (missing & ~np.isnan(values)).any(axis=1)
     if clock.normalisation == "dunedinpace":
         refusals, values = normalise_dunedinpace(betas, clock.cpgs)
     else:
@@ -131,7 +161,7 @@ def _prepare(
         moments = sample_moments(column_blocks(betas)) if moments is None else moments
         refusals, values = _standardise(values, moments.loc[betas.index], refusals)
     values[refusals != ""] = np.nan
-    return values, missing, refusals
+    return values, missing, refusals, modelled
 
 
 def _fill(clock: Clock, values: np.ndarray, missing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -146,12 +176,12 @@ def _fill(clock: Clock, values: np.ndarray, missing: np.ndarray) -> tuple[np.nda
             "reference value to stand in"
         )
     shares = clock.missing_weight(missing)
-    for row in np.flatnonzero(shares > clock.max_missing):
+    for row in np.flatnonzero(shares.round(12) > clock.max_missing):
         refusals[row] = (
             f"{missing[row].sum():,} of its {len(clock.cpgs):,} CpGs are missing, which carry "
-            f"{shares[row]:.1%} of its weight (at most {clock.max_missing:.0%} may be filled)"
+            f"{shares[row]:.1%} of its weight (at most {100 * clock.max_missing:g}% may be filled)"
         )
-    return refusals, np.where(missing, fill, values)
+    return refusals, np.where(np.isnan(values), fill, values)
 
 
 def _standardise(

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from clockbook.clocks.clock import Clock
+from clockbook.clocks.denoised import DENOISED, denoised_clock
 from clockbook.clocks.files import load_clock
 from clockbook.clocks.normalisation import least_share
 from clockbook.clocks.published import AUDITED, PUBLISHED, published_clock
@@ -37,10 +38,12 @@ def find_clock(clock: ClockLike) -> Clock:
     name = clock.strip().lower().replace("-", "_") if isinstance(clock, str) else ""
     if name in PUBLISHED:
         return published_clock(name)
+    if name in DENOISED:
+        return denoised_clock(name)
     if name in PAPER_MODELS:
         return _paper_model(name)
     if name and not (Path(clock).suffix or Path(clock).is_file()):
-        known = [*PUBLISHED, *PAPER_MODELS]
+        known = [*PUBLISHED, *DENOISED, *PAPER_MODELS]
         raise InputError(f"No clock or file is called {clock!r}.{suggest(name, known)}")
     return load_clock(clock)
 
@@ -72,9 +75,8 @@ def study_clocks(cohort: "Cohort") -> dict[str, Clock]:
     pace, background = clocks["dunedinpace"], dunedinpace_background().index
     for store in cohort.stores.values():
         has_model = pace.missing_weight(store.cpgs.get_indexer(pace.cpgs) < 0) <= pace.max_missing
-        if has_model and (store.cpgs.get_indexer(background) >= 0).mean() < least_share(
-            store.epic_v2
-        ):
+        share = (store.cpgs.get_indexer(background) >= 0).mean()
+        if has_model and share < least_share(store.cpgs, store.epic_v2):
             raw = replace(pace, unit="arbitrary units", normalisation="none")
             clocks["pace_raw_sum"] = replace(raw, name="pace_raw_sum", label="PACE raw sum")
     return clocks
