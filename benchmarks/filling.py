@@ -1,4 +1,4 @@
-"""The error of filling probes, on cohorts that the model never saw.
+"""The error of filling probes, on cohorts that the model never saw, and what denoising does.
 
 It needs the downloads of the `papers` study. For the gaps of real arrays, set CLOCKBOOK_ARRAYS to
 a folder with a list of probe names for each, such as epicv2.txt or epicv2.txt.xz.
@@ -15,11 +15,15 @@ from benchmarks.measure import Ratio
 from clockbook.arrays.blood_cells import cell_fractions
 from clockbook.clocks.blood_model import MAX_DISTANCE, BloodModel, blood_model
 from clockbook.clocks.clock import Clock
+from clockbook.clocks.denoised import DENOISED
 from clockbook.clocks.published import published_clock
 from clockbook.clocks.references import cell_reference
 from clockbook.datasets.downloads import fetch
-from clockbook.datasets.papers import read_composite
+from clockbook.datasets.papers import DISEASES, read_composite
+from clockbook.datasets.studies import load_replicates
 from clockbook.io.matrix.blood import blood_medians
+from clockbook.predicting import predict
+from clockbook.stats.group_effects import effects
 
 CLOCKS = ("horvath", "hannum", "phenoage", "adaptage")
 SHARES = (0.05, 0.1, 0.15, 0.3, 0.5)
@@ -100,6 +104,36 @@ def cells(arrays: dict[str, set[str]]) -> Iterator[Ratio]:
             )
 
 
+def denoising(betas: pd.DataFrame, samples: pd.DataFrame) -> Iterator[Ratio]:
+    """Compare each denoised clock with its original: in 36 pairs of replicates, and in disease."""
+    pairs = load_replicates("papers")
+    age, donor = pairs.samples["age"], pairs.samples["donor"]
+    # Patients lack PhenoAge's probes, so controls must too, or filling would pass for disease.
+    shared, case = betas.dropna(axis="columns"), samples["group"] != "control"
+    for name, original in DENOISED.items():
+        scores = predict(pairs, [name, original])
+        line = np.polyfit(age, scores, 1)
+        people = (scores - np.outer(age, line[0])).groupby(donor)
+        within, between = people.var().mean(), 2 * people.mean().var()
+        icc = (between - within) / (between + within)
+        gap, r = (people.max() - people.min()).median(), scores.corrwith(age)
+        yield Ratio(
+            f"{name}: median gap between replicates",
+            gap[name] / gap[original],
+            at_most=None if original == "hannum" else 0.5,
+            detail=f"{gap[name]:.2f} against {gap[original]:.2f} years",
+        )
+        yield Ratio(f"{name}: ICC", icc[name], "", 0.9, detail=f"against {icc[original]:.2f}")
+        yield Ratio(f"{name}: r with age", r[name], "", detail=f"against {r[original]:.3f}")
+        if original == "phenoage":
+            continue
+        scores = predict(shared, [name, original], max_missing=1)
+        for series, cohort in samples.assign(case=case).groupby("cohort"):
+            shift = effects(scores.loc[cohort.index], cohort[["age", "case"]])["shift"].to_numpy()
+            title = f"{name}: shift in {DISEASES[series]}"
+            yield Ratio(title, shift[0], "years", detail=f"against {shift[1]:.2f}")
+
+
 def run(scale: float, workdir: Path) -> Iterator[Ratio]:
     arrays, n_draws = array_probes(), max(round(20 * scale), 1)
     betas, samples = read_composite()
@@ -108,7 +142,10 @@ def run(scale: float, workdir: Path) -> Iterator[Ratio]:
         (BloodModel.fit(controls.drop(cohort.index), blood_medians()), cohort)
         for _, cohort in controls.groupby(samples["cohort"])
     ]
-    outside = pd.read_csv(fetch("clock_panel/GSE40279.csv"), index_col=0).filter(regex=r"^c[gh][\d.]")
+    outside = pd.read_csv(fetch("clock_panel/GSE40279.csv"), index_col=0).filter(
+        regex=r"^c[gh][\d.]"
+    )
     yield from filling("Each cohort left out", left_out, arrays, n_draws)
     yield from filling("GSE40279", [(blood_model(), outside)], arrays, n_draws)
     yield from cells(arrays)
+    yield from denoising(betas, samples)

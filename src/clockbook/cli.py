@@ -153,7 +153,9 @@ def predict(
     from clockbook.io.tables import write_csv
     from clockbook.predicting import predict
 
-    scores = predict(betas, clock, scale=scale, reference=reference, cpgs=cpgs, max_missing=max_missing)
+    scores = predict(
+        betas, clock, scale=scale, reference=reference, cpgs=cpgs, max_missing=max_missing
+    )
     write_csv(scores, sys.stdout, index=True)
 
 

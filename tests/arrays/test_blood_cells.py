@@ -49,3 +49,9 @@ def test_samples_that_are_not_blood_or_lack_probes_get_no_fractions():
 def test_percentages_with_cpgs_as_rows_give_the_same_fractions():
     betas = blood(n=4)[0].rename(index="s{}".format)
     pd.testing.assert_frame_equal(cell_fractions(100 * betas.T), cell_fractions(betas), atol=1e-8)
+
+
+def test_two_thirds_of_the_probes_are_enough():
+    betas, fractions = blood()
+    found = cell_fractions(betas.drop(columns=betas.columns[::3]))
+    assert found.to_numpy() == pytest.approx(fractions, abs=0.03)

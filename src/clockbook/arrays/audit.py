@@ -81,8 +81,7 @@ def clock_inputs(cohort: Cohort, clock: Clock) -> pd.DataFrame:
 def _scores(cohort: Cohort, clocks: Sequence[Clock]) -> list[Score]:
     """Score each matrix on its own, so that a sample gets what ``predict`` gives its file."""
     parts = [
-        score_all(clocks, betas, moments=moments)
-        for betas, moments in _sources(cohort, clocks)
+        score_all(clocks, betas, moments=moments) for betas, moments in _sources(cohort, clocks)
     ]
     order = cohort.samples.index
     return [
@@ -121,7 +120,7 @@ def filling_error(
     clock
         A clock without normalisation.
     betas
-        Samples by CpGs, with all the `needed_cpgs` that they have. Betas that are missing
+        Samples by CpGs, with the other clocks' too, which help to fill. Betas that are missing
         already are filled before any is dropped.
     shares
         Each draw drops the probes whose share of absolute weight comes nearest to one of these.
@@ -152,8 +151,8 @@ def filling_error(
         ((fill - values) * weights) @ dropped for fill in (clock.means.to_numpy(), 0.0)
     )
     as_scored = by_means.copy()
-    if clock.filling == "blood":
-        model = blood_model()
+    model = blood_model()
+    if clock.filling == "blood" and clock.cpgs.isin(model.cpgs).all():
         is_blood = (model.distances(betas) <= MAX_DISTANCE).to_numpy()
         known = model.cpgs.intersection(betas.dropna(axis="columns", how="all").columns)
         complete = model.complete(betas[is_blood])[known.union(clock.cpgs)]

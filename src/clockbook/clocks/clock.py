@@ -12,8 +12,8 @@ import pandas as pd
 MAX_MISSING_PROBES = 0.15
 """The largest share of an array clock that may be filled in for one sample.
 
-In real blood, filling this much with medians moves an age by about half the SD of healthy people's residuals.
-Chapter 1 measures that, with `filling_error`.
+In real blood, filling this much with medians moves an age by about half the SD of healthy people's
+residuals. Chapter 1 measures that, with `filling_error`.
 """
 MAX_MISSING_LOCI = 0.3
 """The same for a clock from sequencing, whose training samples had gaps too."""
