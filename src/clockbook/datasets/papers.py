@@ -47,6 +47,31 @@ def array_sources() -> tuple[ArraySource, ...]:
     )
 
 
+def replicate_source() -> ArraySource:
+    """List the 36 people of GSE55763 who were measured twice (Lehne et al. 2015)."""
+    from clockbook.io.matrix.betas import read_betas
+
+    def write(folder: Path) -> None:
+        betas, sheet = (
+            read_betas(fetch("replicates/betas.RData")),
+            read_table(fetch("replicates/samples.xlsx")),
+        )
+        sheet = sheet.set_axis(sheet["title"].str.split().str[-1]).loc[betas.index]
+        samples = pd.DataFrame(
+            {
+                "age": sheet["characteristics_ch1.3.age"],
+                "sex": sheet["characteristics_ch1.2.gender"],
+                "donor": sheet["description"].str.extract(r"(sample \d+)", expand=False),
+            }
+        )
+        write_cohort(betas, samples, folder / "betas.parquet", folder / "samples.csv")
+
+    folder = cached_folder("papers", (code_digest(), "replicates"), write)
+    return ArraySource(
+        name="GSE55763", betas=folder / "betas.parquet", samples=folder / "samples.csv"
+    )
+
+
 def mouse_source() -> SequencingSource:
     """List the 81 mice of the TIME-Seq study, which have counts but no reads."""
     files = {

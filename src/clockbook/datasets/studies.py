@@ -60,6 +60,17 @@ def load_cohort(study: str | Path | Study = "demo") -> "Cohort":
     return read_cohort(open_study(study, part="arrays"))
 
 
+def load_replicates(study: str | Path | Study = "demo") -> "Cohort":
+    """Read the arrays among which a study's technical replicates are: as `load_cohort` does.
+
+    The papers' cohorts have none, so their studies give 36 people of GSE55763, each measured twice.
+    """
+    opened = study if isinstance(study, Study) else outline(study)
+    if opened.is_about_papers:
+        study = opened.model_copy(update={"arrays": (papers.replicate_source(),)})
+    return load_cohort(study)
+
+
 def load_reads(
     study: str | Path | Study = "demo",
     cohort: str = "",
