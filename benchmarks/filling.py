@@ -38,19 +38,17 @@ def array_probes() -> dict[str, set[str]]:
     return {array: {name.split("_")[0] for name in each} for array, each in names.items()}
 
 
-def random_gaps(clock: Clock, cpgs: pd.Index, share: float, rng: np.random.Generator) -> pd.Index:
-    """Drop probes at random, the clock's and the others alike, until the clock lacks a share."""
-    order = cpgs[rng.permutation(len(cpgs))]
-    lost = pd.Series(clock.importance, clock.cpgs).reindex(order, fill_value=0).cumsum()
-    return order[: (lost - share).abs().argmin() + 1]
-
-
-def errors(clock: Clock, model: BloodModel, betas: pd.DataFrame, gaps: pd.Index) -> list[float]:
-    """Give the mean absolute error with the model, and with the medians."""
-    left, truth = betas.drop(columns=gaps), clock.apply(betas[clock.cpgs].to_numpy())
-    filled = (each.reindex(columns=clock.cpgs) for each in (model.complete(left), left))
-    ages = (clock.apply_complete(clock.filled(each.to_numpy())) for each in filled)
-    return [np.abs(each - truth).mean() for each in ages]
+def errors(clocks: list[Clock], trial: Trial, gaps: np.ndarray) -> list[list[float]]:
+    """Give each clock's mean absolute error with the model and with medians, and its share lost."""
+    model, betas = trial
+    completed, rows = model.complete(betas.loc[:, ~gaps]).to_numpy(), []
+    for clock in clocks:
+        own = betas.columns.get_indexer(clock.cpgs)
+        values = betas.to_numpy()[:, own]
+        ways = completed[:, model.cpgs.get_indexer(clock.cpgs)], np.where(gaps[own], np.nan, values)
+        changes = (clock.apply_complete(clock.filled(way)) - clock.apply(values) for way in ways)
+        rows.append([*(np.abs(each).mean() for each in changes), clock.missing_weight(gaps[own])])
+    return rows
 
 
 def filling(
@@ -64,25 +62,19 @@ def filling(
         "%",
         detail=f"distance: median {distances.median():.1f}, largest {distances.max():.1f}",
     )
-    for clock in map(published_clock, CLOCKS):
-        if not clock.cpgs.isin(cpgs).all():
-            continue
-        cases = {
-            f"{share:.0%} at random": [random_gaps(clock, cpgs, share, rng) for _ in range(n_draws)]
-            for share in SHARES
-        }
-        cases |= {name: [cpgs[[cpg not in has for cpg in cpgs]]] for name, has in arrays.items()}
-        for case, draws in cases.items():
-            if not (share := np.mean([clock.missing_weight(clock.cpgs.isin(d)) for d in draws])):
-                continue
-            found = [errors(clock, *trial, gaps) for trial in trials for gaps in draws]
-            model, medians = np.mean(found, axis=0)
-            yield Ratio(
-                f"{title}: {clock.label}, {case}",
-                model / medians,
-                at_most=0.5,
-                detail=f"{model:.2f} against {medians:.2f} years; {share:.1%} of the weight",
-            )
+    clocks = [clock for clock in map(published_clock, CLOCKS) if clock.cpgs.isin(cpgs).all()]
+    cases = {f"{share:.0%} at random": rng.random((n_draws, len(cpgs))) < share for share in SHARES}
+    cases |= {name: np.array([[cpg not in has for cpg in cpgs]]) for name, has in arrays.items()}
+    for case, draws in cases.items():
+        found = np.mean([errors(clocks, trial, gaps) for trial in trials for gaps in draws], axis=0)
+        for clock, (model, medians, share) in zip(clocks, found, strict=True):
+            if share:
+                yield Ratio(
+                    f"{title}: {clock.label}, {case}",
+                    model / medians,
+                    at_most=0.5,
+                    detail=f"{model:.2f} against {medians:.2f} years; {share:.1%} of the weight",
+                )
 
 
 def cells(arrays: dict[str, set[str]]) -> Iterator[Ratio]:
@@ -137,15 +129,15 @@ def denoising(betas: pd.DataFrame, samples: pd.DataFrame) -> Iterator[Ratio]:
 def run(scale: float, workdir: Path) -> Iterator[Ratio]:
     arrays, n_draws = array_probes(), max(round(20 * scale), 1)
     betas, samples = read_composite()
-    controls = betas[samples["group"] == "control"]
+    controls = betas[samples["group"] == "control"].copy()
     left_out = [
-        (BloodModel.fit(controls.drop(cohort.index), blood_medians()), cohort)
+        (BloodModel.fit(controls.drop(cohort.index), blood_medians()), cohort.copy())
         for _, cohort in controls.groupby(samples["cohort"])
     ]
     outside = pd.read_csv(fetch("clock_panel/GSE40279.csv"), index_col=0).filter(
         regex=r"^c[gh][\d.]"
     )
     yield from filling("Each cohort left out", left_out, arrays, n_draws)
-    yield from filling("GSE40279", [(blood_model(), outside)], arrays, n_draws)
+    yield from filling("GSE40279", [(blood_model(), outside.copy())], arrays, n_draws)
     yield from cells(arrays)
     yield from denoising(betas, samples)

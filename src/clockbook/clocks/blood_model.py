@@ -10,8 +10,11 @@ import pandas as pd
 from clockbook.clocks.references import DATA
 
 MODEL_FILE = DATA / "blood_model.npz"
-MAX_DISTANCE = 10.0
-"""The mean squared Mahalanobis distance, per probe, beyond which a sample is unlike blood."""
+MAX_DISTANCE = 4.0
+"""The mean squared Mahalanobis distance, per probe, beyond which a sample is unlike blood.
+
+In cohorts that the model never saw, the median is about 0.4.
+"""
 MIN_PROBES = 50
 """Fewer probes than this cannot show that a sample is blood."""
 
