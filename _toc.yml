@@ -70,6 +70,7 @@ parts:
       - file: book/guide/parameters
       - file: book/guide/commands
       - file: book/guide/clocks
+      - file: book/guide/gaps
       - file: book/guide/training
       - file: book/guide/evaluation
       - file: book/guide/heterogeneity
