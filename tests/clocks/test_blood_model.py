@@ -63,9 +63,8 @@ def test_a_fitted_model_predicts_new_samples(toy):
 
 def test_the_published_clocks_that_use_the_model_are_those_it_covers():
     for clock in map(published_clock, PUBLISHED):
-        if clock.filling == "blood":
-            assert clock.cpgs.isin(blood_model().cpgs).all()
-    assert published_clock("dunedinpace").filling == "means"
+        covered = clock.cpgs.isin(blood_model().cpgs).all() and clock.normalisation == "none"
+        assert (clock.filling == "blood") == covered
 
 
 def test_filling_beats_the_medians_and_leaves_whole_samples_alone(blood):
@@ -87,10 +86,19 @@ def test_a_sample_unlike_blood_takes_the_medians_and_is_named(blood, caplog):
 
 
 def test_a_saved_clock_keeps_its_own_means(blood, tmp_path):
-    cb.save_clock(replace(HANNUM, means=HANNUM.means * 0 + 0.5), tmp_path / "mine.csv")
+    mine = cb.LinearClock("mine", HANNUM.weights, means=HANNUM.means * 0 + 0.5)
+    cb.save_clock(mine, tmp_path / "mine.csv")
     ages = cb.predict(blood.drop(columns=HANNUM.cpgs[:3]), tmp_path / "mine.csv")
     blood[HANNUM.cpgs[:3]] = 0.5
     np.testing.assert_allclose(ages.iloc[:, 0], blood[HANNUM.cpgs] @ HANNUM.weights, rtol=1e-6)
+
+
+def test_a_saved_copy_of_a_published_clock_fills_as_it_does(blood, tmp_path):
+    cb.save_clock(HANNUM, tmp_path / "copy.csv")
+    gappy = blood.drop(columns=HANNUM.cpgs[:3])
+    np.testing.assert_allclose(
+        cb.load_clock(tmp_path / "copy.csv").predict(gappy), HANNUM.predict(gappy)
+    )
 
 
 def test_the_limit_on_missing_weight_can_be_moved(blood):

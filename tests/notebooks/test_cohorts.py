@@ -51,5 +51,5 @@ def test_a_handful_of_people_get_scores_and_no_summary(sizes, run_chapter, peopl
 
 def test_filling_at_the_limit_costs_about_half_the_spread_of_healthy_people(run_chapter, downloads):
     limit = run_chapter("cohorts", study="papers").table("filling_at_limit")
-    assert len(limit) == 4 and (limit["median"] < 0.6 * limit["residual_sd"]).all()
-    assert (limit["zero"] > 2 * limit["median"]).all()
+    assert len(limit) == 4 and (limit["means"] < 0.6 * limit["residual_sd"]).all()
+    assert (limit["zero"] > 2 * limit["means"]).all() and (limit["median"] < limit["means"]).all()

@@ -65,7 +65,7 @@ class Clock:
         What takes the place of the weights, such as a forest.
     filling
         ``"blood"`` predicts a missing beta from the sample's other probes, and leaves only samples
-        unlike blood to the `means`. A clock's file does not hold this.
+        unlike blood to the `means`.
     missing_limit
         Takes the place of the usual `max_missing`.
     """

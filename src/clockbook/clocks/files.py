@@ -20,6 +20,7 @@ from clockbook.io.weights import HEADINGS, weights_in
 ARRAY, READ_LINEAR, READ_FOREST = "array", "read_linear", "read_forest"
 MEASURING = ("min_coverage", "min_depth", "ignore_start", "ignore_end", "unbiased")
 
+_BY_MODEL = "blood model"
 _TYPICAL_AGES = (5, 120)
 _CHOICES = {"transform": get_args(Transform), "normalisation": get_args(Normalisation)}
 _SETTINGS = ("name", "label", "unit", *_CHOICES)
@@ -35,6 +36,8 @@ def save_clock(clock: Clock, path: str | Path) -> None:
     if not can_save(clock):
         raise InputError(f"{clock.label} is neither linear nor a Forest, so no table can hold it.")
     header: dict[str, object] = {key: getattr(clock, key) for key in _SETTINGS}
+    if clock.filling == "blood":
+        header["filling"] = _BY_MODEL
     if clock.ages:
         header["ages"] = "{:g} to {:g}".format(*clock.ages)
     header |= {f"source {k}" if k in _RESERVED else k: v for k, v in clock.provenance.items()}
@@ -96,6 +99,9 @@ def _settings(header: dict[str, str], path: str | Path) -> dict[str, Any]:
             hint = suggest(settings[key], _CHOICES[key])
             raise InputError(f"{path}: there is no {key} called {settings[key]!r}.{hint}")
     provenance = {key: text for key, text in header.items() if key not in _RESERVED}
+    if header.get("filling") == _BY_MODEL:
+        settings["filling"] = "blood"
+        del provenance["filling"]
     ages = header.get("ages", "").split(" to ")
     if len(ages) == 2 and all(map(is_number, ages)):
         settings["ages"] = tuple(map(to_number, ages))
