@@ -141,10 +141,10 @@ def filling_error(
     values = weighted_values(replace(clock, missing_limit=1), betas).to_numpy()
     size = clock.importance
     orders = [rng.permutation(len(size)) for _ in range(n_draws)]
-    dropped = np.zeros((len(size), len(shares), n_draws), dtype=bool)
+    by_share = np.zeros((len(size), len(shares), n_draws), dtype=bool)
     for (row, share), (draw, order) in product(enumerate(shares), enumerate(orders)):
-        dropped[order[: np.abs(size[order].cumsum() - share).argmin() + 1], row, draw] = True
-    dropped = dropped.reshape(len(size), -1)
+        by_share[order[: np.abs(size[order].cumsum() - share).argmin() + 1], row, draw] = True
+    dropped = by_share.reshape(len(size), -1)
 
     weights = clock.weights.to_numpy()
     by_means, by_zeros = (
