@@ -38,7 +38,7 @@ def array_probes() -> dict[str, set[str]]:
     return {array: {name.split("_")[0] for name in each} for array, each in names.items()}
 
 
-def errors(clocks: list[Clock], trial: Trial, gaps: np.ndarray) -> list[list[float]]:
+def errors(clocks: list[Clock], trial: Trial, gaps: np.ndarray) -> np.ndarray:
     """Give each clock's mean absolute error with the model and with medians, and its share lost."""
     model, betas = trial
     completed, rows = model.complete(betas.loc[:, ~gaps]).to_numpy(), []
@@ -48,7 +48,7 @@ def errors(clocks: list[Clock], trial: Trial, gaps: np.ndarray) -> list[list[flo
         ways = completed[:, model.cpgs.get_indexer(clock.cpgs)], np.where(gaps[own], np.nan, values)
         changes = (clock.apply_complete(clock.filled(way)) - clock.apply(values) for way in ways)
         rows.append([*(np.abs(each).mean() for each in changes), clock.missing_weight(gaps[own])])
-    return rows
+    return np.array(rows)
 
 
 def filling(
