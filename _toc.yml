@@ -71,6 +71,7 @@ parts:
       - file: book/guide/commands
       - file: book/guide/clocks
       - file: book/guide/quality
+      - file: book/guide/gaps
       - file: book/guide/training
       - file: book/guide/evaluation
       - file: book/guide/heterogeneity

@@ -134,6 +134,7 @@ def predict(
     scale: Scale = "auto",
     reference: Path | None = None,
     cpgs: Path | None = None,
+    max_missing: float | None = None,
 ) -> None:
     """Score samples with clocks. Writes CSV to standard output.
 
@@ -155,6 +156,8 @@ def predict(
         For CRAM, and reads without an XM tag: the genome, as FASTA.
     cpgs
         For mHap files: the list of CpG positions.
+    max_missing
+        The largest share of a clock's weight to fill in. By default 0.15, or 0.3 for sequencing.
     """
     from clockbook.arrays.age_acceleration import with_acceleration
     from clockbook.io.sheet.samples import read_samples
@@ -163,7 +166,9 @@ def predict(
 
     _source("samples", samples=samples, control=control, column=column)
     sheet = samples and read_samples(samples, columns=_columns(column or []), control=control)
-    scores = predict(betas, clock, scale=scale, reference=reference, cpgs=cpgs)
+    scores = predict(
+        betas, clock, scale=scale, reference=reference, cpgs=cpgs, max_missing=max_missing
+    )
     write_csv(with_acceleration(scores, sheet) if sheet else scores, sys.stdout, index=True)
 
 

@@ -40,12 +40,18 @@ def test_the_fractions_solve_the_constrained_problem():
 def test_samples_that_are_not_blood_or_lack_probes_get_no_fractions():
     betas, _ = blood(n=3)
     betas.iloc[0] = np.random.default_rng(0).random(600)
-    betas.iloc[1, :200] = np.nan
+    betas.iloc[1, :250] = np.nan
     assert cell_fractions(betas)["cell_gran"].isna().tolist() == [True, True, False]
-    with pytest.raises(Unsupported, match="80% of the 600 reference probes; the betas have 10%"):
+    with pytest.raises(Unsupported, match="60% of the 600 reference probes; the betas have 10%"):
         cell_fractions(betas.iloc[:, :60])
 
 
 def test_percentages_with_cpgs_as_rows_give_the_same_fractions():
     betas = blood(n=4)[0].rename(index="s{}".format)
     pd.testing.assert_frame_equal(cell_fractions(100 * betas.T), cell_fractions(betas), atol=1e-8)
+
+
+def test_two_thirds_of_the_probes_are_enough():
+    betas, fractions = blood()
+    found = cell_fractions(betas.drop(columns=betas.columns[::3]))
+    assert found.to_numpy() == pytest.approx(fractions, abs=0.03)
