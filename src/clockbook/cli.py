@@ -38,6 +38,8 @@ def build(
     samples: Path | None = None,
     control: list[str] | None = None,
     column: list[str] | None = None,
+    adjust: Several = None,
+    exposure: Several = None,
     scale: Scale | None = None,
     reads: Path | None = None,
     reference: Path | None = None,
@@ -59,9 +61,13 @@ def build(
     samples
         The sample sheet of --betas. A GEO series matrix needs none.
     control
-        The control group's label in --samples, when it is not obvious; may be repeated.
+        The control group's label in the sheet, when it is not obvious; may be repeated.
     column
         ROLE=NAME: the sheet's column for the age, group, batch, ...; may be repeated.
+    adjust
+        Columns of the sheet to allow for in every effect, besides age, cohort and batch.
+    exposure
+        Columns of --samples to test against age acceleration.
     scale
         The scale of --betas, when the values leave it in doubt.
     reads
@@ -82,8 +88,17 @@ def build(
     from clockbook.study import StudyFile
 
     labels = control[0] if control and len(control) == 1 else control
-    arrays = _source("betas", betas=betas, samples=samples, control=labels, scale=scale)
-    sequencing = _source("reads", reads=reads, reference=reference, age_unit=age_unit)
+    of_arrays, of_reads = (None, labels) if reads and not betas else (labels, None)
+    arrays = _source("betas", betas=betas, samples=samples, control=of_arrays, scale=scale)
+    sequencing = _source(
+        "reads", reads=reads, reference=reference, age_unit=age_unit, control=of_reads
+    )
+    named = {key: names for key, names in (("adjust", adjust), ("exposures", exposure)) if names}
+    if named and not (arrays or sequencing):
+        raise InputError(
+            "--adjust and --exposure go with --betas or --reads. In a study, use 'adjust' and "
+            "'exposures'."
+        )
     if column:
         if len(arrays + sequencing) != 1:
             raise InputError(
@@ -94,7 +109,7 @@ def build(
     if arrays or sequencing:
         if study:
             raise InputError("Give either a study, or files with --betas or --reads, not both.")
-        own = StudyFile.check({"arrays": arrays, "sequencing": sequencing})
+        own = StudyFile.check({"arrays": arrays, "sequencing": sequencing, **named})
     if workers:
         os.environ[WORKERS_VARIABLE] = str(workers)
     chapters = [name for names in only or () for name in names.split(",")]

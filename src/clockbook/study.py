@@ -79,6 +79,7 @@ class SequencingSource(Settings):
 
     name: str
     samples: File
+    control: str | tuple[str, ...] | None = None
     columns: dict[str, str] = Field(default_factory=dict)
     age_unit: Annotated[Literal["years", "months", "weeks"] | None, Lowered] = None
     reference: File | None = None
@@ -97,6 +98,8 @@ class StudyFile(Settings):
     arrays: tuple[ArraySource, ...] = ()
     sequencing: tuple[SequencingSource, ...] = ()
     clocks: Annotated[tuple[str | Path, ...], BeforeValidator(_as_list)] = ()
+    adjust: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
+    exposures: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
     genes: File | None = None
     gene_sets: File | None = None
     probe_genes: File | None = None

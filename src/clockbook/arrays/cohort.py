@@ -13,6 +13,8 @@ from clockbook.errors import InputError, Unsupported, check_choice
 from clockbook.io.matrix.store import BetaStore, open_betas
 from clockbook.io.sample_ids import match_samples
 from clockbook.io.sheet.samples import left_out_note, read_samples
+from clockbook.io.sheet.variables import check_variables, with_variables
+from clockbook.stats.adjustment import is_known
 from clockbook.stats.labels import MIN_PEOPLE, n_people
 from clockbook.study import ArraySource, Study
 
@@ -151,7 +153,7 @@ def read_cohort(study: Study) -> Cohort:
     """Do the work of `clockbook.load_cohort`, for a study whose files are on this machine."""
     if not study.arrays:
         raise Unsupported("It needs array data: a beta matrix and a sample sheet.")
-    sources = [_load_source(source) for source in study.arrays]
+    sources = [_load_source(source, study.adjust + study.exposures) for source in study.arrays]
     samples = _stack([source.samples for source in sources])
     notes = [note for source in sources for note in source.notes]
     assigned = []
@@ -161,15 +163,36 @@ def read_cohort(study: Study) -> Cohort:
         notes += _split_notes(members, roles, study.seed)
     stores = {name: store for source in sources for name, store in source.stores.items()}
     understood = tuple(text for source in sources for text in source.understood)
-    return Cohort(samples.join(pd.concat(assigned)), stores, tuple(notes), understood, study)
+    cohort = Cohort(samples.join(pd.concat(assigned)), stores, tuple(notes), understood, study)
+    _check_named_columns(cohort)
+    return cohort
 
 
-def _load_source(source: ArraySource) -> Cohort:
+def _check_named_columns(cohort: Cohort) -> None:
+    """Check covariates and exposures on each set of samples in which effects are estimated."""
+    study, samples = cohort.study, cohort.samples
+    audited = samples[samples["audit"]]
+    check_variables(audited if len(audited) else samples, study.exposures, "exposures")
+    panels = [rows for _, rows in samples[samples["shifts"] | samples["test"]].groupby("panel")]
+    for people in filter(len, [audited, *panels]):
+        check_variables(people, [name for name in study.adjust if name != "cells"], "adjust")
+        if "cells" in study.adjust:
+            from clockbook.arrays.blood_cells import with_cell_fractions
+
+            if not is_known(with_cell_fractions(cohort.subset(people.index)).samples, "cells"):
+                raise InputError(
+                    "'adjust' names 'cells', but the sheet has no cell fractions and the betas "
+                    "give none. Add them, or take it out of 'adjust'."
+                )
+
+
+def _load_source(source: ArraySource, variables: Iterable[str]) -> Cohort:
     assert source.betas is not None, "open_study downloads GEO series"
     sheet_path = source.samples or source.betas
     sheet = read_samples(
         sheet_path, columns=source.columns, control=source.control, age_unit="years"
     )
+    sheet = with_variables(sheet, variables)
     store = open_betas(source.betas, scale=source.scale)
     matched = match_samples(sheet.table.index, store.samples, aliases=sheet.aliases)
     if matched.empty:

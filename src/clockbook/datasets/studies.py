@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from clockbook.arrays.cohort import Cohort
     from clockbook.reads.cohort import ReadCohort
 
-ARRAY_SETTINGS = ("arrays", "clocks", "probe_genes")
+ARRAY_SETTINGS = ("arrays", "clocks", "exposures", "probe_genes")
 SEQUENCING_SETTINGS = ("sequencing", "genes", "example_reads")
 
 

@@ -1,6 +1,6 @@
 """Train estimators on a cohort, and test them on people that they have not seen."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias, TypeVar
@@ -47,6 +47,7 @@ def evaluate(
     n_shuffles: int = N_SHUFFLES,
     n_candidates: int = N_CANDIDATES,
     seed: int | None = None,
+    adjust: Sequence[str] | None = None,
 ) -> Evaluation:
     """Cross-fit clocks, then train them all again on shuffled labels.
 
@@ -75,9 +76,11 @@ def evaluate(
         How many of the best age-correlated CpGs an estimator is offered, in that order.
     seed
         By default the study's, or 0.
+    adjust
+        Further columns to allow for, wherever age is. By default the study's.
     """
     settings = {"n_folds": n_folds, "n_repeats": n_repeats, "n_shuffles": n_shuffles}
-    return _run(evaluate_method, method, samples, betas, n_candidates, seed, settings)
+    return _run(evaluate_method, method, samples, betas, n_candidates, seed, adjust, settings)
 
 
 def leave_one_disease_out(
@@ -88,6 +91,7 @@ def leave_one_disease_out(
     n_folds: int = N_FOLDS,
     n_candidates: int = N_CANDIDATES,
     seed: int | None = None,
+    adjust: Sequence[str] | None = None,
 ) -> pd.DataFrame:
     """Score each disease with models that never saw one of its patients.
 
@@ -99,7 +103,7 @@ def leave_one_disease_out(
     -------
     A table like `Evaluation.by_disease`. Empty when there is no second disease.
     """
-    return _run(transfer, method, samples, betas, n_candidates, seed, {"n_folds": n_folds})
+    return _run(transfer, method, samples, betas, n_candidates, seed, adjust, {"n_folds": n_folds})
 
 
 def train(
@@ -144,13 +148,17 @@ def _run(
     betas: pd.DataFrame | None,
     n_candidates: int,
     seed: int | None,
-    settings: dict[str, int],
+    adjust: Sequence[str] | None,
+    settings: dict[str, Any],
 ) -> T:
     if not isinstance(data, Cohort | pd.DataFrame):
         raise InputError("`samples` must be a cohort from load_cohort, or a table of samples.")
     if seed is None:
         seed = data.study.seed if isinstance(data, Cohort) else 0
     check_number("seed", seed, 0, whole=True)
+    if adjust is None:
+        adjust = data.study.adjust if isinstance(data, Cohort) else ()
+    settings = settings | {"adjust": adjust}
     if callable(method) and not hasattr(method, "get_params"):
         samples = data.samples if isinstance(data, Cohort) else data
         return test(method, samples, seed=seed, **settings)
@@ -175,7 +183,7 @@ def _test(
     models: Mapping[str, BaseEstimator],
     cohort: Cohort,
     n_candidates: int,
-    settings: dict[str, int],
+    settings: dict[str, Any],
 ) -> T:
     return test(Estimators(models, cohort, n_candidates), cohort.samples, **settings)
 

@@ -17,6 +17,7 @@ from clockbook.io.reads.kinds import holds_reads
 from clockbook.io.sheet.samples import SampleSheet, read_samples
 from clockbook.io.values import counted, examples, quote
 from clockbook.parallel import map_tasks
+from clockbook.reads.groups import grouped_sheet
 from clockbook.reads.matrices import Block, blocks
 from clockbook.reads.measures import SCORE_LABELS, checked_measure, label
 from clockbook.reads.tracks import BYTES_PER_SAMPLE, Scoring, Tracks, load_tracks
@@ -108,6 +109,12 @@ class ReadCohort:
         source = self.source
         return read_gene_sets(source.gene_sets) if source.genes and source.gene_sets else {}
 
+    def with_groups(self) -> "ReadCohort":
+        """Add ``group``, ``case`` and the study's covariates to `samples`; NaN without a group."""
+        sheet = grouped_sheet(self.source, self.study).table
+        added = sheet.filter(dict.fromkeys(["group", "case", *self.study.adjust]))
+        return replace(self, samples=self.samples.assign(**added.reindex(self.samples.index)))
+
     @property
     def has_scores(self) -> bool:
         """Whether there is any heterogeneity score that every sample has."""
@@ -189,7 +196,7 @@ def _listed(measures: str | Sequence[str]) -> list[str]:
 
 def read_sheet(source: SequencingSource) -> SampleSheet:
     """Read a sequencing sheet, with each `file` turned into the path of a file that exists."""
-    columns = {"group": "none", **source.columns}
+    columns = {**source.columns, "group": "none"}
     sheet = read_samples(source.samples, columns=columns, age_unit=source.age_unit)
     return replace(sheet, table=sheet.table.assign(file=locate_files(sheet.table, source.samples)))
 

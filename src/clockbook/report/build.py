@@ -7,7 +7,7 @@ from pathlib import Path
 
 from clockbook.cache import Watch, cached_folder, private_folder
 from clockbook.datasets.studies import BUILTIN, locate
-from clockbook.errors import InputError
+from clockbook.errors import InputError, Unsupported
 from clockbook.parallel import SCHEDULER_VARIABLE, check_scheduler
 from clockbook.report import results
 from clockbook.report.book import render
@@ -156,9 +156,14 @@ def _understood(runs: Sequence[Run]) -> Iterator[str]:
         yield from read_cohort(studies["arrays"]).understood
     if "sequencing" in studies:
         from clockbook.reads.cohort import read_sheet
+        from clockbook.reads.groups import grouped_sheet
 
         for source in studies["sequencing"].sequencing:
-            yield f"{source.name}\n{read_sheet(source).describe()}"
+            try:
+                sheet = grouped_sheet(source, studies["sequencing"])
+            except Unsupported:
+                sheet = read_sheet(source)
+            yield f"{source.name}\n{sheet.describe()}"
 
 
 def _require_a_chapter(outcomes: Sequence[Outcome]) -> list[Outcome]:

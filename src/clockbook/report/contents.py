@@ -24,12 +24,15 @@ class Chapter:
         The kind of study that it can run on; None, in a user's own notebook, for any.
     path
         The notebook as shipped, or the user's own.
+    columns
+        What it needs of the sample sheets, if that can be told before it runs.
     """
 
     number: int
     name: str
     needs: Needs | None
     path: Path
+    columns: Literal["outcomes", "visits", "groups"] | None = None
 
     @property
     def stem(self) -> str:
@@ -44,9 +47,10 @@ class Chapter:
 
 def read_chapter(path: Path, *, number: int = 0) -> Chapter:
     """Describe a notebook. It gets ``number`` unless its name starts with one."""
-    needs = json.loads(path.read_bytes())["metadata"].get("clockbook", {}).get("needs")
+    about = json.loads(path.read_bytes())["metadata"].get("clockbook", {})
+    needs = about.get("needs")
     if numbered := re.fullmatch(r"(\d{1,3})[_ -]+(.+)", path.stem):
-        return Chapter(int(numbered[1]), numbered[2], needs, path)
+        return Chapter(int(numbered[1]), numbered[2], needs, path, about.get("columns"))
     return Chapter(number, path.stem, needs, path)
 
 

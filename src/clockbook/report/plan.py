@@ -9,6 +9,7 @@ from clockbook.errors import InputError
 from clockbook.report import notebook
 from clockbook.report.contents import Chapter, find_chapter, shipped_chapters
 from clockbook.report.edits import Edits, read_notebook
+from clockbook.report.needs import array_samples, check_without_arrays, lacking
 from clockbook.report.parameters import convert
 from clockbook.report.runs import Outcome, Run
 from clockbook.study import Study
@@ -54,6 +55,8 @@ def plan(
     if study.is_about_papers and any(chapter.needs == "papers" for chapter in asked):
         asked += chapters  # The scorecard draws on them all.
     opened = functools.cache(lambda part: open_study(address, part=part))
+    samples = array_samples(lambda: opened("arrays"))
+    check_without_arrays(study)
 
     runs: list[Run] = []
     left_out = []
@@ -63,7 +66,11 @@ def plan(
         if chapter.part and not study.has(chapter.part):
             left_out.append(Outcome(chapter, left_out=NEEDS[chapter.part]))
         elif chapter in asked or chapter.name in present:
-            runs += _runs(chapter, opened(chapter.part), address, study, edits)
+            for run in _runs(chapter, opened(chapter.part), address, study, edits):
+                if not run.edited and (reason := lacking(chapter, run.study, run.part, samples)):
+                    left_out.append(Outcome(chapter, run, left_out=reason))
+                else:
+                    runs.append(run)
         else:
             left_out.append(Outcome(chapter, left_out=NOT_ASKED))
     runs += [
@@ -72,7 +79,8 @@ def plan(
         if chapter in asked or chapter.name in present
     ]
     if not runs:
-        raise InputError(f"{address} has no data for the chapters asked for.")
+        why = next((f" {each.chapter.stem}: {each.left_out}" for each in left_out if each.run), "")
+        raise InputError(f"{address} has no data for the chapters asked for.{why}")
     return runs, left_out
 
 

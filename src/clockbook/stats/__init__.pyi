@@ -16,6 +16,8 @@ from .group_effects import comparisons as comparisons
 from .group_effects import effects as effects
 from .held_out import Evaluation as Evaluation
 from .held_out import evaluate_scores as evaluate_scores
+from .slopes import associations as associations
 from .splitting import Folds as Folds
 from .splitting import explained_by_batch as explained_by_batch
 from .splitting import folds as folds
+from .visits import visit_order as visit_order

@@ -44,9 +44,13 @@ def batch_design(samples: pd.DataFrame) -> BatchDesign:
         A group lies in one batch, so the two cannot be told apart.
     """
     samples = with_status(samples)
+    return design_of(samples["case"].to_numpy(dtype=float), samples)
+
+
+def design_of(case: np.ndarray, samples: pd.DataFrame) -> BatchDesign:
+    """Give the `batch_design` of patient status, or of any other number for each sample."""
     if not is_known(samples, "batch"):
         return "unknown"
-    case = samples["case"].to_numpy(dtype=float)
     batches, cohorts = (stratum_codes(samples, ["cohort", *more]) for more in (["batch"], []))
     shares, first = stratum_means(case, batches), np.unique(batches, return_index=True)[1]
     # How much each kind of comparison can tell, if batches differ about as much as people do.

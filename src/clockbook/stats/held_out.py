@@ -60,6 +60,8 @@ class Evaluation:
         How patients and controls lie across batches: see `batch_design`.
     n_shuffles
         The runs behind each null.
+    adjust
+        Further columns that ``age_adjusted`` and every later step allow for.
     """
 
     effects: pd.DataFrame
@@ -70,6 +72,7 @@ class Evaluation:
     batches: BatchDesign
     n_shuffles: int = 0
     inflation: float = field(default=WORST_INFLATION, repr=False)
+    adjust: tuple[str, ...] = ()
 
     @property
     def step(self) -> str:
@@ -111,7 +114,8 @@ class Evaluation:
         """
         diseases = comparisons(self.samples, min_people=MIN_GROUP)
         return disease_effects(
-            {name: (people, self.residuals, self.inflation) for name, people in diseases.items()}
+            {name: (people, self.residuals, self.inflation) for name, people in diseases.items()},
+            self.adjust,
         )
 
 
@@ -123,11 +127,13 @@ def evaluate_method(
     n_repeats: int = N_REPEATS,
     n_shuffles: int = N_SHUFFLES,
     seed: int = 0,
+    adjust: Sequence[str] = (),
 ) -> Evaluation:
     """Do the work of `clockbook.evaluate`, for a method in its most general form."""
     check_number("n_repeats", n_repeats, 1, 50, whole=True)
     check_number("n_shuffles", n_shuffles, 0, 10_000, whole=True)
     samples = with_defaults(samples)
+    adjust = covariates(adjust, samples)
     scored = samples[samples["shifts"] | samples["test"]]
     _check_design(teachers := samples[samples["shifts"]])
     design, case = batch_design(scored), samples["case"]
@@ -146,7 +152,7 @@ def evaluate_method(
 
     residuals = tuple(frame.loc[scored.index] for frame in (observed, *(r[0] for r in repeats)))
     real, null = [(r, case) for r in residuals], list(zip(shuffled, tied, strict=True))
-    held_out = summarise(scored, real, null, steps=steps_for(scored, design))
+    held_out = summarise(scored, real, null, steps=steps_for(scored, design, adjust))
     same = held_out if len(teachers) == len(scored) else _plain(teachers, real, null)
     same = same.xs("plain", level="step", drop_level=False).rename({"plain": SAME}, level="step")
     own, *own_null = zip(fitted, runs[0][1], strict=True)
@@ -155,10 +161,14 @@ def evaluate_method(
     inside = in_sample(own_null[: len(tied)]).join(unbatched.add_prefix("free_"))
     effects = pd.concat([inside.assign(d_low=np.nan, d_high=np.nan), same, held_out])
     effects, errors = effects.loc[observed.columns], _control_mae(residuals, scored)
-    return Evaluation(effects, errors, residuals, first.apart, scored, design, n_shuffles)
+    return Evaluation(
+        effects, errors, residuals, first.apart, scored, design, n_shuffles, adjust=adjust
+    )
 
 
-def evaluate_scores(residuals: pd.DataFrame, samples: pd.DataFrame) -> Evaluation:
+def evaluate_scores(
+    residuals: pd.DataFrame, samples: pd.DataFrame, *, adjust: Sequence[str] = ()
+) -> Evaluation:
     """Evaluate clocks that learned nothing from these samples, and so need no folds.
 
     Parameters
@@ -167,6 +177,8 @@ def evaluate_scores(residuals: pd.DataFrame, samples: pd.DataFrame) -> Evaluatio
         Samples by clocks; NaN is left out. Each cohort's controls set its offset.
     samples
         As for `evaluate`, matched by sample ID.
+    adjust
+        Further columns to allow for, wherever age is.
     """
     residuals = pd.DataFrame(residuals).dropna(how="all")
     samples = with_defaults(aligned(samples, residuals, "row in `samples`"))
@@ -175,19 +187,23 @@ def evaluate_scores(residuals: pd.DataFrame, samples: pd.DataFrame) -> Evaluatio
     errors, case = residuals.loc[samples.index].to_numpy(dtype=float), samples["case"]
     errors = less_offsets(errors, ~case.to_numpy(), stratum_codes(samples, ["cohort"]))
     centred, design = pd.DataFrame(errors, samples.index, residuals.columns), batch_design(samples)
-    effects = summarise(samples, [(centred, case)], steps=steps_for(samples, design), inflation=1.0)
+    steps = steps_for(samples, design, adjust := covariates(adjust, samples))
+    effects = summarise(samples, [(centred, case)], steps=steps, inflation=1.0)
     mae = _control_mae([centred], samples)
-    return Evaluation(effects, mae, (centred,), (), samples, design, inflation=1.0)
+    return Evaluation(effects, mae, (centred,), (), samples, design, inflation=1.0, adjust=adjust)
 
 
 def disease_effects(
     tests: Mapping[str, tuple[pd.DataFrame, Sequence[pd.DataFrame], float]],
+    adjust: Sequence[str] = (),
 ) -> pd.DataFrame:
     """Make `Evaluation.by_disease` from each disease's people, residuals and inflation."""
     tables, columns = {}, ["d", "d_low", "d_high", "control_mae", "main"]
     for disease, (people, residuals, inflation) in tests.items():
         design, observed = batch_design(people), [(each, people["case"]) for each in residuals]
-        table = summarise(people, observed, steps=steps_for(people, design), inflation=inflation)
+        table = summarise(
+            people, observed, steps=steps_for(people, design, adjust), inflation=inflation
+        )
         table = table.join(_control_mae(residuals, people).rename("control_mae"), on="model")
         tables[disease] = table.assign(main=table.index.isin([_main_step(design)], level="step"))
     if not tables:
@@ -214,9 +230,18 @@ def with_defaults(samples: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def steps_for(samples: pd.DataFrame, design: BatchDesign) -> dict[str, tuple[str, ...]]:
+def covariates(names: str | Sequence[str], samples: pd.DataFrame) -> tuple[str, ...]:
+    """Check the names of further covariates. How batches enter is for their design to say."""
+    return tuple(name for name in column_names(names, [*samples, "cells"]) if name != "batch")
+
+
+def steps_for(
+    samples: pd.DataFrame, design: BatchDesign, adjust: Sequence[str] = ()
+) -> dict[str, tuple[str, ...]]:
     """List the steps that some samples allow. A batch that is the unit has no intercept."""
     steps = {"plain": (), "age_adjusted": ()} | known_steps(samples)
+    steps = {step: tuple(dict.fromkeys([*own, *adjust])) for step, own in steps.items()}
+    steps["plain"] = ()
     if design != "nested":
         return steps
     del steps["within_batch"]

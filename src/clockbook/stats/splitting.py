@@ -1,7 +1,7 @@
 """Cross-validation folds that never part samples of one donor or one batch."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from clockbook.errors import Unsupported, check_number
+from clockbook.stats.labels import aligned
 
 MIN_TRAINING_GROUP = 3
 MAX_AGE_FROM_BATCH = 0.1
@@ -27,11 +28,14 @@ class Folds:
         The columns, of ``batch`` and ``donor``, that are never on both sides of a split.
     seed
         Of the deal, and of whatever is trained on it.
+    learns_from
+        Marks the samples that may be trained on, if not all may. See `trained_on`.
     """
 
     number: pd.Series
     ties: pd.DataFrame
     seed: int = 0
+    learns_from: NDArray[np.bool_] | None = None
 
     def __len__(self) -> int:
         return int(self.number.max()) + 1
@@ -50,7 +54,13 @@ class Folds:
 
     def training(self, *folds: int) -> NDArray[np.bool_]:
         """Mark the samples that are not in these folds, nor tied to one that is."""
-        return self.untied(self.held_out(*folds))
+        untied = self.untied(self.held_out(*folds))
+        return untied if self.learns_from is None else untied & self.learns_from
+
+    def trained_on(self, marked: pd.Series) -> "Folds":
+        """Train only on some samples, such as the controls. The rest are still held out in turn."""
+        marks = aligned(marked, self.number, "mark")
+        return replace(self, learns_from=np.asarray(marks, dtype=bool))
 
     def untied(self, held_out: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """Mark the samples that share nothing in `ties` with those marked."""

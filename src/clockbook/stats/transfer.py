@@ -1,17 +1,28 @@
 """Does a signal learned from some diseases show in another?"""
 
+from collections.abc import Sequence
+
 import pandas as pd
 
 from clockbook.stats.cross_fit import Method, Split, cross_fit
 from clockbook.stats.group_effects import comparisons
-from clockbook.stats.held_out import MIN_GROUP, WORST_INFLATION, disease_effects, with_defaults
+from clockbook.stats.held_out import (
+    MIN_GROUP,
+    WORST_INFLATION,
+    covariates,
+    disease_effects,
+    with_defaults,
+)
 from clockbook.stats.labels import column_names
 from clockbook.stats.splitting import MIN_TRAINING_GROUP, Folds, folds
 
 
-def transfer(method: Method, samples: pd.DataFrame, *, n_folds: int, seed: int) -> pd.DataFrame:
+def transfer(
+    method: Method, samples: pd.DataFrame, *, n_folds: int, seed: int, adjust: Sequence[str] = ()
+) -> pd.DataFrame:
     """Do the work of `clockbook.leave_one_disease_out`, for a method in its most general form."""
     samples = with_defaults(samples)
+    adjust = covariates(adjust, samples)
     column_names("group", samples.columns)
     dealt = folds(samples, n_folds=n_folds, seed=seed, nested=False)
     diseases = comparisons(samples[dealt.number >= 0], min_people=MIN_GROUP)
@@ -22,7 +33,8 @@ def transfer(method: Method, samples: pd.DataFrame, *, n_folds: int, seed: int) 
         {
             name: (diseases[name], residuals, WORST_INFLATION if len(plan) > 1 else 1.0)
             for (name, plan), residuals in zip(plans.items(), results, strict=True)
-        }
+        },
+        adjust,
     )
 
 

@@ -34,9 +34,10 @@ LABEL_NAMES = {
     "donor": DONOR_NAMES,
     "cohort": ("cohort", "study", "series", "seriesid"),
     "smoking": ("smoking", "smokingstatus", "smoker"),
+    "visit": ("visit",),
     "file": ("file", "filename", "path", "filepath", "bam", "bamfile", "readfile"),
 }
-ROLES = ("sample", "age", "age_unit", "group", *LABEL_NAMES)
+ROLES = ("sample", "age", "age_unit", "group", *LABEL_NAMES, "time", "event")
 
 AGE_UNITS = {
     "years": r"y|yrs?|years?|yo|y/o|y\.o",

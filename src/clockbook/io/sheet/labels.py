@@ -1,4 +1,4 @@
-"""The columns of a sample sheet that sort samples: sex, batch, donor, cohort, smoking, file."""
+"""The columns of a sample sheet that sort samples: sex, batch, donor, visit and the like."""
 
 import re
 from pathlib import Path

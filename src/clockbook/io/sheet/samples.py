@@ -17,6 +17,7 @@ from clockbook.io.sheet.columns import how_to_name
 from clockbook.io.sheet.groups import find_group_column, read_groups
 from clockbook.io.sheet.in_matrix import probe_columns, without_betas
 from clockbook.io.sheet.labels import find_label_column, read_labels, refuse_rounded
+from clockbook.io.sheet.survival import read_survival
 from clockbook.io.tables import choose_table, find_column, read_parts, to_numbers, where
 from clockbook.io.values import counted, examples, fold, is_missing, is_number, is_total, quote
 
@@ -25,6 +26,7 @@ _RESERVED = frozenset(
     | {"source", "panel", "simulated", "matrix_id", "split", "audit", "train", "validation"}
     | {"shifts", "test", "screened", "labelled", "content", "depth", "coverage", "fold"}
     | {"cells", "cells_estimated", "conversion", "flags"}
+    | {"visit", "time", "event"}
 )
 """Names that mean something to the analyses, which a user's own column must not take."""
 
@@ -41,8 +43,9 @@ class SampleSheet:
     ----------
     table
         Indexed by sample ID: ``age``, ``group`` and ``case``, then those of ``sex``, ``batch``,
-        ``donor``, ``cohort``, ``smoking``, ``file`` and ``cell_*`` that the sheet has, then its
-        other columns. One whose heading the analyses reserve is kept as ``sheet_<heading>``.
+        ``donor``, ``cohort``, ``smoking``, ``visit``, ``file``, ``cell_*``, ``time`` and ``event``
+        that the sheet has, then its other columns. One whose heading the analyses reserve is kept
+        as ``sheet_<heading>``.
     notes
         What was decided or left out, as sentences.
     age_unit
@@ -289,6 +292,9 @@ def _read_details(
         labels["batch"], found["batch"] = slides, None
         notes.append("The sheet names no batches, so each sample's slide is taken as its batch.")
     details = pd.DataFrame(labels, index=text.index).join(cells)
+    time, event = (text.get(roles.get(role)) for role in ("time", "event"))
+    if time is not None or event is not None:
+        details = details.join(read_survival(time, event, path))
     return details, {**roles, **found, **cell_columns}, [*notes, *cell_notes]
 
 
