@@ -1,3 +1,4 @@
+from .age_acceleration import acceleration as acceleration
 from .audit import clock_inputs as clock_inputs
 from .audit import coverage as coverage
 from .audit import filling_error as filling_error
