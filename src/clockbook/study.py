@@ -50,7 +50,7 @@ def _as_list(value: Any) -> Any:
 
 Lowered = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 File = Annotated[Path, AfterValidator(_existing_file)]
-Role = Annotated[Literal["audit", "train", "validation", "shifts", "test"], Lowered]
+Role = Annotated[Literal["audit", "train", "validation", "shifts", "test", "visits"], Lowered]
 
 
 class ArraySource(Settings):

@@ -52,7 +52,9 @@ def assign_roles(
     offered = table[parts].groupby(donor).transform("any")
     edges = (offered * pd.Series(SHARES)).cumsum(axis="columns")
     edges = edges.div(edges[parts[-1]], axis="index")
-    drawn = edges.lt(_positions(samples, donor, seed), axis="index").sum(axis="columns")
+    used = table.any(axis="columns")  # Samples that serve only as visits leave the split as it is.
+    positions = _positions(samples[used], donor[used], seed).reindex(samples.index)
+    drawn = edges.lt(positions, axis="index").sum(axis="columns")
     table[parts] &= np.equal.outer(drawn.to_numpy(), np.arange(len(parts)))
     table["split"] = offered["train"] & offered["test"]
     table["shifts"] &= ~(table["split"] & (drawn == parts.index("test")))

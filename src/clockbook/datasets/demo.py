@@ -15,6 +15,7 @@ from clockbook.datasets.array_simulator import (
     simulate_people,
 )
 from clockbook.datasets.files import write_cohort
+from clockbook.datasets.outcome_simulator import simulate_outcomes, simulate_trial
 from clockbook.errors import InputError
 from clockbook.staging import publishing
 from clockbook.study import ArraySource, SequencingSource, StudyFile, study_text
@@ -23,6 +24,7 @@ from clockbook.study import ArraySource, SequencingSource, StudyFile, study_text
 _QUICK = {"n_candidates": 600, "n_repeats": 1, "n_shuffles": 9}
 SETTINGS: dict[str, Any] = {
     "title": "A simulated ageing study",
+    "exposures": ("pack_years", "diet"),
     "chapters": {
         "rectification": {key: _QUICK[key] for key in ("n_candidates", "n_repeats")},
         "held_out": _QUICK,
@@ -32,7 +34,7 @@ SETTINGS: dict[str, Any] = {
         "minimal_clocks": {"n_repeats": 1},
     },
 }
-N_REFERENCE, N_PER_SITE = 480, 216
+N_REFERENCE, N_PER_SITE, N_IN_TRIAL = 480, 216, 48
 DISEASE_AT_SITE = {
     "north": Disease("disease A", direct=1.0, granulocytes=1.25),
     "south": Disease("disease B", direct=0.5),
@@ -79,7 +81,7 @@ def cached_sequencing() -> dict[str, Any]:
 
 
 def write_arrays(folder: Path, *, suffix: str, seed: int = 0) -> None:
-    """Write a healthy reference cohort, a clinic with three diseases, and their annotation."""
+    """Write a healthy reference cohort, a clinic with three diseases, a trial, and annotation."""
     rng = np.random.default_rng(seed)
     methylome = simulate_methylome(rng)
     reference = simulate_people("reference", N_REFERENCE, disease=None, rng=rng)
@@ -90,6 +92,11 @@ def write_arrays(folder: Path, *, suffix: str, seed: int = 0) -> None:
     people = pd.concat([reference, clinic])
     direct = people["group"].map({d.name: d.direct for d in DISEASE_AT_SITE.values()}).fillna(0)
     betas = simulate_betas(methylome, people, direct=direct, rng=rng)
+
+    outcome_rng, trial_rng = rng.spawn(2)
+    clinic = clinic.join(simulate_outcomes(methylome, clinic, betas.loc[clinic.index], outcome_rng))
+    trial, trial_betas = simulate_trial(methylome, N_IN_TRIAL, trial_rng)
+    write_cohort(trial_betas, trial, folder / f"trial_betas{suffix}", folder / "trial_samples.csv")
 
     panel = methylome.cpgs[methylome.cpgs["on_panel"]]
     write_cohort(betas.loc[clinic.index], clinic, folder / f"betas{suffix}", folder / "samples.csv")
@@ -130,11 +137,19 @@ def array_settings(folder: Path, *, suffix: str) -> dict[str, Any]:
         name="clinic",
         betas=folder / f"betas{suffix}",
         samples=folder / "samples.csv",
+        columns={"time": "years_followed", "event": "died"},
         roles=("audit", "shifts", "test"),
         simulated=True,
     )
+    trial = ArraySource(
+        name="trial",
+        betas=folder / f"trial_betas{suffix}",
+        samples=folder / "trial_samples.csv",
+        roles=("visits",),
+        simulated=True,
+    )
     return {
-        "arrays": (reference, clinic),
+        "arrays": (reference, clinic, trial),
         "probe_genes": folder / "probe_genes.csv",
         "gene_sets": folder / "gene_sets.gmt",
     }

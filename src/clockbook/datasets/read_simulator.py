@@ -8,6 +8,7 @@ near its start that are both of one kind:
 - *stable*: nothing changes with age, though cell types may differ.
 
 Every trend slows with age. People also differ in biological age, cell mixture and depth.
+In the blood cohort, those whose biological age runs furthest ahead are the group *fast agers*.
 """
 
 from dataclasses import dataclass
@@ -31,6 +32,7 @@ _MOLECULES_PER_FRAGMENT = 36
 _CELL_MIXTURE = (24.0, 12.0, 4.0)
 _SLOWING_YEARS = 18.0
 _BIOLOGICAL_AGE_SD = 0.06
+_FAST_PACE = 1.03
 
 
 @dataclass(frozen=True)
@@ -53,9 +55,9 @@ def simulate_reads(
     Parameters
     ----------
     folder
-        Receives the sheets ``blood.csv`` and ``stem_cells.csv`` (sample, age, file), a folder of
-        reads for each, ``genes.bed``, ``gene_sets.gmt`` and ``truth.csv`` (one row per fragment:
-        chrom, start, end, kind, direction, gene, gene_set).
+        Receives the sheets ``blood.csv`` and ``stem_cells.csv`` (sample, age, file and, for blood,
+        group), a folder of reads for each, ``genes.bed``, ``gene_sets.gmt`` and ``truth.csv`` (one
+        row per fragment: chrom, start, end, kind, direction, gene, gene_set).
     seed
         The same seed gives the same reads.
     n_blood, n_stem_cells
@@ -136,7 +138,7 @@ def _plant(loci: pd.DataFrame, rng: np.random.Generator) -> _Biology:
 
 def _sequence_person(age: float, biology: _Biology, rng: np.random.Generator) -> Alignments:
     n = len(biology.depth)
-    progress = _progress(age * rng.lognormal(0, _BIOLOGICAL_AGE_SD))
+    progress = _progress(age)
     depth = biology.depth * rng.lognormal(0, 0.15) * rng.gamma(12, 1 / 12, n)
     fragment = np.repeat(np.arange(n), rng.poisson(depth))
     cell = rng.choice(len(_CELL_MIXTURE), len(fragment), p=rng.dirichlet(_CELL_MIXTURE))
@@ -163,10 +165,15 @@ def _write_cohort(
     samples = [f"{name}_{number + 1:03}" for number in range(len(ages))]
     files = [f"{name}/{sample}.bam" for sample in samples]
     (folder / name).mkdir(exist_ok=True)
+    groups = []
     for file, age in zip(files, ages, strict=True):
-        reads = _sequence_person(age, biology, rng)
+        pace = rng.lognormal(0, _BIOLOGICAL_AGE_SD)
+        groups.append("fast agers" if pace > _FAST_PACE else "control")
+        reads = _sequence_person(age * pace, biology, rng)
         write_bam(folder / file, biology.fragments.chromosomes, [reads], order="coordinate")
     sheet = pd.DataFrame({"sample": samples, "age": ages.round(1), "file": files})
+    if name == "blood":
+        sheet["group"] = groups
     sheet.to_csv(folder / f"{name}.csv", index=False)
 
 

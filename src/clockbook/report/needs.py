@@ -8,6 +8,7 @@ import pandas as pd
 from clockbook.errors import InputError, Unsupported
 from clockbook.io.sheet.variables import check_variables, with_variables
 from clockbook.report.contents import Chapter
+from clockbook.stats.adjustment import is_known
 from clockbook.study import Study
 
 
@@ -59,4 +60,5 @@ def check_without_arrays(study: Study) -> None:
 
     for source in study.sequencing:
         sheet = with_variables(read_sheet(source), study.adjust)
-        check_variables(sheet.table, study.adjust, "adjust")
+        known = {"cells"} if is_known(sheet.table, "cells") else set()
+        check_variables(sheet.table, [name for name in study.adjust if name not in known], "adjust")
