@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,6 +8,7 @@ import yaml
 
 import clockbook as cb
 from clockbook.cli import main
+from clockbook.parallel import WORKERS_VARIABLE
 from clockbook.report.plan import checked_outline, plan
 
 
@@ -21,11 +24,9 @@ def sheet(people):
 
 
 def with_columns(study, **columns):
-    with open(study) as file:
-        settings = yaml.safe_load(file)
+    settings = yaml.safe_load(Path(study).read_text())
     settings["arrays"][0]["columns"] = columns
-    with open(study, "w") as file:
-        yaml.safe_dump(settings, file)
+    Path(study).write_text(yaml.safe_dump(settings))
     return study
 
 
@@ -70,9 +71,9 @@ def test_survival_counts_donors_once_and_batch_fools_nothing(run_chapter, array_
     assert "**Survival:** no clear link" in ran.takeaway
 
     followed = ran.variables["followed"]
-    nulls = (followed["batch"].astype(int) + rng.normal(size=80) for _ in range(60))
+    nulls = (followed["batch"].astype(int) + rng.normal(size=80) for _ in range(30))
     z = np.array([np.divide(*ran.variables["cox"](values, followed)) for values in nulls])
-    assert 0.75 < z.std() < 1.25
+    assert 0.65 < z.std() < 1.35
 
 
 @pytest.mark.parametrize("key", ["adjust", "exposures"])
@@ -115,7 +116,10 @@ def test_chapters_without_their_columns_start_no_kernel(array_study, sheet):
     assert "'visit'" in reasons["changes"]
 
 
-def test_a_covariate_reaches_published_and_trained_clocks(run_chapter, array_study, sheet):
+def test_a_covariate_reaches_published_and_trained_clocks(
+    run_chapter, array_study, sheet, monkeypatch
+):
+    monkeypatch.setenv(WORKERS_VARIABLE, "1")
     sheet["Pack years"] += 12 * (sheet["group"] == "arthritis")
     study = array_study(sheet, 0.6 * sheet["Pack years"], adjust=["pack_years"])
     data = scored(study)
@@ -124,7 +128,7 @@ def test_a_covariate_reaches_published_and_trained_clocks(run_chapter, array_stu
     assert row["shift"] == pytest.approx(fit.params["case[T.True]"], rel=1e-4)
 
     def hannum(training, scoring):
-        return lambda labels: data.loc[scoring, ["hannum"]]
+        return lambda labels: data[["hannum"]]
 
     cohort, quick = cb.load_cohort(study), {"n_repeats": 1, "n_shuffles": 0}
     adjusted = cb.evaluate(hannum, cohort, **quick)

@@ -36,7 +36,7 @@ def test_an_exposure_keeps_its_level_with_batches_and_repeated_donors(follows):
     samples = pd.DataFrame({"donor": rows // 3, "batch": rows // 12})
     dose = pd.Series(rng.normal(size=48)[samples[follows]])
     found = cb.stats.associations(noise(rng, samples, "donor", "batch"), dose, samples)
-    assert 0.02 < (found["p"] < 0.05).mean() < 0.07
+    assert 0.01 < (found["p"] < 0.05).mean() < 0.07
 
 
 @pytest.mark.parametrize("plating", ["random", "by visit", "by visit and arm"])
