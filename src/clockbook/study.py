@@ -50,7 +50,7 @@ def _as_list(value: Any) -> Any:
 
 Lowered = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 File = Annotated[Path, AfterValidator(_existing_file)]
-Role = Annotated[Literal["audit", "train", "validation", "shifts", "test"], Lowered]
+Role = Annotated[Literal["audit", "train", "validation", "shifts", "test", "visits"], Lowered]
 
 
 class ArraySource(Settings):
@@ -79,6 +79,7 @@ class SequencingSource(Settings):
 
     name: str
     samples: File
+    control: str | tuple[str, ...] | None = None
     columns: dict[str, str] = Field(default_factory=dict)
     age_unit: Annotated[Literal["years", "months", "weeks"] | None, Lowered] = None
     reference: File | None = None
@@ -110,6 +111,8 @@ class StudyFile(Settings):
     arrays: tuple[ArraySource, ...] = ()
     sequencing: tuple[SequencingSource, ...] = ()
     clocks: Annotated[tuple[str | Path, ...], BeforeValidator(_as_list)] = ()
+    adjust: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
+    exposures: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
     genes: File | None = None
     gene_sets: File | None = None
     probe_genes: File | None = None
