@@ -12,6 +12,7 @@ SUBJECTS = (
     "permutations",
     "heterogeneity",
     "read_clocks",
+    "learners",
     "reading",
     "report",
 )

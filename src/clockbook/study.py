@@ -75,10 +75,11 @@ class ArraySource(Settings):
 
 
 class SequencingSource(Settings):
-    """One sheet of samples, each with an age and a file of reads or counts."""
+    """One sheet of samples, each with an age, and a file of reads or counts or else `matrices`."""
 
     name: str
     samples: File
+    matrices: dict[Annotated[str, Lowered], File] = Field(default_factory=dict)
     columns: dict[str, str] = Field(default_factory=dict)
     age_unit: Annotated[Literal["years", "months", "weeks"] | None, Lowered] = None
     reference: File | None = None

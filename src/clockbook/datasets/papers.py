@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from clockbook.cache import cached_folder, code_digest
@@ -18,6 +19,7 @@ DISEASES = {
     "GSE106648": "multiple sclerosis",
     DEPRESSION: "depression",
 }
+SWABS = "buccal/master_dataset.mat"
 GENE_ONTOLOGY = "annotation/go_biological_process.gmt"
 
 
@@ -44,6 +46,17 @@ def array_sources() -> tuple[ArraySource, ...]:
         source(ARTHRITIS, f"age_{ARTHRITIS}", AGE_PANEL, "shifts", "test"),
         source("GSE40279 (clock CpGs)", "clock_GSE40279", CLOCK_PANEL, "train", "validation"),
         *composite,
+    )
+
+
+def swab_source() -> SequencingSource:
+    """List the cheek swabs of Chan, Rubbi and Pellegrini (2025): 100 people, scored by locus."""
+    folder = cached_folder("papers", (code_digest(), SWABS), _write_swabs)
+    return SequencingSource(
+        name="cheek swabs",
+        samples=folder / "swabs.csv",
+        matrices={measure: folder / f"{measure}.parquet" for measure in ("methylation", "me")},
+        age_unit="years",
     )
 
 
@@ -116,6 +129,21 @@ def _write_arrays(folder: Path) -> None:
     panel = pd.read_csv(fetch("clock_panel/GSE40279.csv"), index_col="sample_geo_accession")
     samples = panel[["age", "sex"]].assign(cohort="GSE40279")
     write("clock_GSE40279", panel.filter(regex=r"^c[gh][\d.]"), samples)
+
+
+def _write_swabs(folder: Path) -> None:
+    from scipy.io import loadmat
+
+    records = loadmat(fetch(SWABS), simplify_cells=True)["data"]
+    age = max((record["age"] for record in records), key=np.size)
+    ids = pd.Index([f"swab{number + 1:03}" for number in range(len(age))], name="sample")
+    pd.DataFrame({"age": age}, ids).to_csv(folder / "swabs.csv")
+    # The authors give the entropy of four CpGs in bits, and ME is that per CpG.
+    for measure, field, divisor in [("methylation", "aa", 1), ("me", "en", 4)]:
+        # Without IDs, a shorter vector cannot be matched to people.
+        whole = {own["locus"]: own[field] for own in records if np.size(own[field]) == len(ids)}
+        table = pd.DataFrame(whole, ids).T.rename_axis(index="locus", columns=None) / divisor
+        table.to_parquet(folder / f"{measure}.parquet")
 
 
 def _depression_sheet() -> pd.DataFrame:

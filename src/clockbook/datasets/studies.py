@@ -133,7 +133,7 @@ def _with_annotation(source: SequencingSource, study: Study) -> SequencingSource
 def _listed_files(source: SequencingSource) -> list[Path]:
     from clockbook.reads.cohort import read_sheet
 
-    return list(read_sheet(source).table["file"])
+    return list(read_sheet(source).table.get("file", []))
 
 
 def _annotation() -> dict[str, Any]:
@@ -154,8 +154,9 @@ def _full_arrays() -> dict[str, Any]:
 
 
 def _papers_sequencing() -> dict[str, Any]:
+    real = papers.swab_source(), papers.mouse_source()
     return {
-        "sequencing": (papers.mouse_source(), *demo.cached_sequencing()["sequencing"]),
+        "sequencing": (*real, *demo.cached_sequencing()["sequencing"]),
         "example_reads": fetch("reads/mouse_chr19.bam"),
     }
 

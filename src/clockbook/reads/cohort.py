@@ -18,7 +18,8 @@ from clockbook.io.sheet.samples import SampleSheet, read_samples
 from clockbook.io.values import counted, examples, quote
 from clockbook.parallel import map_tasks
 from clockbook.reads.matrices import Block, blocks
-from clockbook.reads.measures import SCORE_LABELS, checked_measure, label
+from clockbook.reads.measured import matrix_tracks
+from clockbook.reads.measures import METHYLATION, SCORE_LABELS, checked_measure, label, tiling_of
 from clockbook.reads.tracks import BYTES_PER_SAMPLE, Scoring, Tracks, load_tracks
 from clockbook.stats.splitting import linked_groups
 from clockbook.study import SequencingSource, Study
@@ -27,6 +28,8 @@ MAX_SAMPLES = 10_000
 SMALL_COHORT = 40
 """Below this, a cohort only checks the trends of a larger one, if the study has a larger one."""
 _NEEDS_READS = "It needs reads (BAM, SAM or mHap), and this cohort has count files."
+_NEEDS_SCORES = "It needs heterogeneity scores, and this cohort has only mean methylation."
+_ABILITIES = ["has_scores", "has_counts"]
 _CHECKED_MEASURES = ("window_250", "pdr")
 
 
@@ -79,7 +82,8 @@ class ReadCohort:
         return len(self.samples)
 
     def __repr__(self) -> str:
-        return f"{self.name}: {len(self):,} samples of {'reads' if self.has_scores else 'counts'}"
+        kind = "loci" if self.source.matrices else "reads" if self.has_scores else "counts"
+        return f"{self.name}: {len(self):,} samples of {kind}"
 
     @property
     def name(self) -> str:
@@ -134,7 +138,7 @@ class ReadCohort:
     def require(self, *, n_samples: int, scores: bool = False) -> "ReadCohort":
         """Give the cohort back if it has this many samples and, if asked for, scores from reads."""
         if scores and not self.has_scores:
-            raise Unsupported(_NEEDS_READS)
+            raise Unsupported(_NEEDS_SCORES if self.source.matrices else _NEEDS_READS)
         if len(self) < n_samples:
             raise Unsupported(
                 f"It needs {n_samples} samples with an age and enough coverage; this cohort has "
@@ -149,6 +153,8 @@ class ReadCohort:
         names = _listed(measures)
         if lacking := [name for name in names if not self.has(name)]:
             self.require(n_samples=1, scores=lacking[0] in SCORE_LABELS)
+            if self.source.matrices and tiling_of(lacking[0]):
+                raise Unsupported("Windows need reads or counts, and this cohort has matrices.")
             raise Unsupported(f"This cohort's files cannot give the measure “{label(lacking[0])}”.")
         return names
 
@@ -191,6 +197,10 @@ def read_sheet(source: SequencingSource) -> SampleSheet:
     """Read a sequencing sheet, with each `file` turned into the path of a file that exists."""
     columns = {"group": "none", **source.columns}
     sheet = read_samples(source.samples, columns=columns, age_unit=source.age_unit)
+    if source.matrices:
+        for measure in source.matrices:
+            check_choice("kind of matrix", measure, [METHYLATION, *SCORE_LABELS])
+        return replace(sheet, table=sheet.table.drop(columns="file", errors="ignore"))
     return replace(sheet, table=sheet.table.assign(file=locate_files(sheet.table, source.samples)))
 
 
@@ -198,7 +208,8 @@ def locate_files(samples: pd.DataFrame, sheet: Path) -> pd.Series:
     """Find the files that a sheet names for its samples, relative to the sheet."""
     if "file" not in samples:
         raise InputError(
-            f"{sheet} has no 'file' column. Add one that names each sample's reads or counts."
+            f"{sheet} has no 'file' column. Add one that names each sample's reads or counts, "
+            "or give 'matrices' in a study file."
         )
     names = samples["file"]
     if len(names) > MAX_SAMPLES:
@@ -227,13 +238,17 @@ def list_cohorts(study: Study) -> pd.DataFrame:
 
     Returns
     -------
-    By ``cohort``: ``n_samples`` in its sheet, whether it ``has_scores``, and ``simulated``.
+    By ``cohort``: ``n_samples`` in its sheet, whether it ``has_scores``, whether it ``has_counts``
+    to make windows of, and ``simulated``.
     """
     rows = []
     for source in study.sequencing:
-        files = read_sheet(source).table["file"]
-        rows.append((source.name, len(files), all(map(holds_reads, files)), source.simulated))
-    table = pd.DataFrame(rows, columns=["cohort", "n_samples", "has_scores", "simulated"])
+        sheet, given = read_sheet(source).table, source.matrices.keys()
+        scored = (
+            bool(given & SCORE_LABELS.keys()) if given else all(map(holds_reads, sheet["file"]))
+        )
+        rows.append((source.name, len(sheet), scored, not given, source.simulated))
+    table = pd.DataFrame(rows, columns=["cohort", "n_samples", *_ABILITIES, "simulated"])
     return table.set_index("cohort").sort_values(
         ["simulated", "n_samples"], ascending=[True, False]
     )
@@ -248,17 +263,19 @@ def cohort_names(study: Study) -> list[str]:
     names: list[str] = []
     for name, own in cohorts.iterrows():
         larger = cohorts.loc[names].query(f"n_samples >= {SMALL_COHORT}")
-        if own["n_samples"] >= SMALL_COHORT or not any(larger["has_scores"] >= own["has_scores"]):
+        is_outdone = (larger[_ABILITIES] >= own[_ABILITIES]).all(axis="columns").any()
+        if own["n_samples"] >= SMALL_COHORT or not is_outdone:
             names.append(str(name))
     return names
 
 
 def require_scores(study: Study, cohort: str = "") -> None:
     """Refuse a cohort that cannot give heterogeneity scores, before any of its files is loaded."""
-    name, has_scores = _find_source(study, cohort).name, list_cohorts(study)["has_scores"]
-    if not has_scores[name]:
+    source, has_scores = _find_source(study, cohort), list_cohorts(study)["has_scores"]
+    if not has_scores[source.name]:
         others = examples(has_scores.index[has_scores]) if has_scores.any() else ""
-        raise Unsupported(_NEEDS_READS + f" The study has reads in {others}." * bool(others))
+        needs = _NEEDS_SCORES if source.matrices else _NEEDS_READS
+        raise Unsupported(needs + f" The study has scores in {others}." * bool(others))
 
 
 def _find_source(study: Study, name: str) -> SequencingSource:
@@ -276,12 +293,18 @@ def read_cohort(study: Study, name: str, rule: CoverageRule, scoring: Scoring) -
     scoring = replace(scoring, reference=source.reference, cpgs=source.cpgs)
     # In order of name, so that the order of a sheet's rows changes no result.
     table = sheet.table.sort_index()
-    load = partial(load_tracks, scoring=scoring)
-    tracks = tuple(map_tasks(load, table["file"], bytes_each=BYTES_PER_SAMPLE))
+    if source.matrices:
+        found, notes = matrix_tracks(source.matrices, sheet)
+        table, tracks = table.loc[list(found)].assign(file=None), tuple(found.values())
+        content = [sample.folder.name[:12] for sample in tracks]
+    else:
+        load = partial(load_tracks, scoring=scoring)
+        tracks = tuple(map_tasks(load, table["file"], bytes_each=BYTES_PER_SAMPLE))
+        content, notes = list(map(short_checksum, table["file"])), []
     samples = table.drop(columns=["file", "group", "case"]).assign(
         depth=np.array([sample.depth for sample in tracks], dtype=float),
         conversion=np.array([sample.conversion for sample in tracks], dtype=float),
-        content=table["file"].map(short_checksum),
+        content=content,
     )
     if samples["content"].duplicated().any():
         samples["donor"] = linked_groups(samples.filter(["donor", "content"])).astype(str)
@@ -294,7 +317,7 @@ def read_cohort(study: Study, name: str, rule: CoverageRule, scoring: Scoring) -
             f"No locus reaches a coverage of {rule.min_coverage} in half of the samples. "
             "Lower min_coverage, or check that they share a genome build."
         )
-    return replace(cohort, notes=(*sheet.notes, *_notes(cohort)))
+    return replace(cohort, notes=(*sheet.notes, *notes, *_notes(cohort)))
 
 
 def short_checksum(path: Path) -> str:
@@ -315,7 +338,8 @@ def _without_thin_samples(cohort: ReadCohort) -> ReadCohort:
 @cached
 def _relative_coverage(cohort: ReadCohort) -> np.ndarray:
     """Compare samples on the loci they share, which also exposes one from another genome build."""
-    measures = list(filter(cohort.has, _CHECKED_MEASURES)) or _CHECKED_MEASURES[:1]
+    given = sorted(cohort.source.matrices, key=lambda measure: (measure != METHYLATION, measure))
+    measures = given or list(filter(cohort.has, _CHECKED_MEASURES)) or _CHECKED_MEASURES[:1]
     covered = {measure: np.zeros(len(cohort.tracks)) for measure in measures}
     for block in cohort.blocks(measures):
         covered[block.measure] += np.isfinite(block.values).sum(axis=1)
@@ -341,7 +365,9 @@ def _notes(cohort: ReadCohort) -> Iterator[str]:
             f"Heterogeneity needs reads for every sample, and {examples(names[as_counts])} came as "
             "counts, so only window means are used."
         )
-    if n_uncounted := int(cohort.samples["depth"].isna().sum()):
+    if cohort.source.matrices:
+        yield "Matrices hold no depths, so every value in them is taken as covered."
+    elif n_uncounted := int(cohort.samples["depth"].isna().sum()):
         yield (
             f"The coverage rule cannot be applied to {counted(n_uncounted, 'bedGraph file')} "
             "without counts: every site in them is taken as covered, and weighs the same."

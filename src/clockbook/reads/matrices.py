@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from clockbook.io.chromosomes import chromosome_key
-from clockbook.reads.measures import Tiling, tiling_of
+from clockbook.reads.measures import METHYLATION, Tiling, tiling_of
 from clockbook.reads.tracks import COUNTS, Tracks
 
 BLOCK_VALUES = 2**22
@@ -143,7 +143,7 @@ def values_at(sample: Tracks, loci: pd.DataFrame, *, min_coverage: int) -> np.nd
     values = np.full(len(loci), np.nan, dtype=np.float32)
     for (measure, chrom), rows in loci.groupby(["measure", "chrom"]).indices.items():
         start, end = (loci[edge].to_numpy(np.int64)[rows] for edge in ("start", "end"))
-        track = COUNTS if tiling_of(measure) else measure
+        track = COUNTS if tiling_of(measure) or measure == METHYLATION else measure
         part = sample.read(track, chromosome_key(chrom), start.min(), end.max())
         if track == COUNTS:
             values[rows] = RunningCounts.join([part]).means(start, end, min_coverage)[0]

@@ -28,17 +28,24 @@ T = TypeVar("T")
 @contextmanager
 def open_matrix(path: Path, cpgs: Iterable[str] | None, scale: str) -> Iterator[Matrix]:
     """Open a file as blocks of betas. With ``cpgs``, most other probes are never parsed."""
+    with open_values(path, cpgs) as matrix:
+        yield as_betas(matrix, scale, path)
+
+
+@contextmanager
+def open_values(path: Path, cpgs: Iterable[str] | None = None) -> Iterator[Matrix]:
+    """Open a file as blocks of its values as they stand."""
     probes = ProbeFilter(cpgs, path)
     match containers.file_format(path):
         case "text":
             with open_text(path, read_ahead=True) as stream:
-                yield as_betas(read_text_matrix(stream, probes, path), scale, path)
+                yield read_text_matrix(stream, probes, path)
         case "workbook":
-            yield as_betas(read_text_matrix(_sheet_as_text(path), probes, path), scale, path)
+            yield read_text_matrix(_sheet_as_text(path), probes, path)
         case "parquet":
-            yield as_betas(read_parquet_matrix(path, probes), scale, path)
+            yield read_parquet_matrix(path, probes)
         case "r":
-            yield as_betas(read_frame_matrix(_r_matrix(path), probes, path), scale, path)
+            yield read_frame_matrix(_r_matrix(path), probes, path)
 
 
 def as_betas(matrix: Matrix, scale: str, source: str | Path) -> Matrix:

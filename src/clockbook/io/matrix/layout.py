@@ -163,9 +163,13 @@ def ignored_note(names: Sequence[str], kind: str) -> list[str]:
     )
 
 
-def no_probes(source: str | Path) -> InputError:
+class NoProbesError(InputError):
+    """A table names no probe."""
+
+
+def no_probes(source: str | Path) -> NoProbesError:
     """Make the error for a table in which no probe is named."""
-    return InputError(
+    return NoProbesError(
         f"{source} is not a beta matrix: neither its rows nor its columns are named like "
         "cg00000029. Check that it is the right file, and that it was saved with its row names."
     )

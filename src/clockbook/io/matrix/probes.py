@@ -1,7 +1,10 @@
 """Probe names: which labels are probes, which are wanted, and EPICv2's replicates."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -19,18 +22,33 @@ N_WITNESSES = 500
 _PADDING = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\x00\u200b\ufeff"
 _SUFFIX = r"_[tb][con]\d+"
 _NAME = rf"(?:(?:cg|cpg_?|rs)\d+|ch\.\w+\.\d+[fr]?|nv[-.][\w.-]+|chr\w+[:_.-]\d+)(?:{_SUFFIX})?"
-_PROBE = re.compile(_NAME, re.IGNORECASE)
-_IN_TEXT = re.compile(rf"\b{_NAME}\b", re.IGNORECASE)
+_naming = ContextVar("naming", default=_NAME)
+
+
+@contextmanager
+def probes_named(pattern: str) -> Iterator[None]:
+    """Within this block, take for probes the names that a lower-case pattern matches."""
+    token = _naming.set(f"(?:{pattern})")
+    try:
+        yield
+    finally:
+        _naming.reset(token)
+
+
+@cache
+def _as_word(pattern: str) -> re.Pattern[str]:
+    return re.compile(rf"\b{pattern}\b", re.IGNORECASE)
 
 
 def is_probe(name: str) -> bool:
     """Tell whether a name is a probe's, such as ``cg00000029`` or ``ch.2.30415474F``."""
-    return _PROBE.fullmatch(name.strip(_PADDING)) is not None
+    return _as_word(_naming.get()).fullmatch(name.strip(_PADDING)) is not None
 
 
 def mentions_probe(line: str) -> bool:
     """Tell whether a line of text has a probe's name near its start or its end."""
-    return bool(_IN_TEXT.search(line, 0, 100_000) or _IN_TEXT.search(line[-200:]))
+    name = _as_word(_naming.get())
+    return bool(name.search(line, 0, 100_000) or name.search(line[-200:]))
 
 
 def are_probes(names: Iterable[object]) -> np.ndarray:
@@ -122,7 +140,7 @@ def _lowered(names: Iterable[object]) -> pa.Array:
 
 
 def _matches(lowered: pa.Array) -> np.ndarray:
-    return pc.match_substring_regex(lowered, f"^{_NAME}$").to_numpy(zero_copy_only=False)
+    return pc.match_substring_regex(lowered, f"^{_naming.get()}$").to_numpy(zero_copy_only=False)
 
 
 def _stems(lowered: pa.Array) -> pa.Array:

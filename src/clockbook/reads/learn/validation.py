@@ -91,8 +91,9 @@ def cross_validate(learner: Any, loci: Screen) -> CrossValidation:
     Parameters
     ----------
     learner
-        `Lasso`, `ElasticNet`, `MinimalLasso` or `Forest`, which tune themselves inside each
-        training set; or any scikit-learn regressor, which gets standardised values without gaps.
+        `WeightedRidge`, `Lasso`, `ElasticNet`, `MinimalLasso` or `Forest`, which tune themselves
+        inside each training set; or any scikit-learn regressor, which gets standardised values
+        without gaps.
     loci
         From `screen`, which also fixes the folds.
     """

@@ -56,7 +56,7 @@ def example_file(study: Study, *, ignore_start: int = 0, ignore_end: int = 0) ->
         cpgs = next((s.cpgs for s in study.sequencing if s.cpgs), None)
         return ReadFile(path, reference, cpgs, *ends)
     for source in study.sequencing:
-        for path in filter(holds_reads, read_sheet(source).table["file"]):
+        for path in filter(holds_reads, read_sheet(source).table.get("file", [])):
             return ReadFile(path, source.reference, source.cpgs, *ends, source.simulated)
     raise Unsupported("It needs a file of reads (BAM, SAM or mHap); counts keep no patterns.")
 
