@@ -66,6 +66,7 @@ parts:
       - file: book/guide/arrays
       - file: book/guide/sheets
       - file: book/guide/reads
+      - file: book/guide/loci
       - file: book/guide/study
       - file: book/guide/parameters
       - file: book/guide/commands

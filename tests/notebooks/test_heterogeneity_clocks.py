@@ -1,7 +1,6 @@
 import pytest
 
 import clockbook as cb
-from clockbook.reads import tracks
 
 CHAPTER, QUICK = "heterogeneity_clocks", {"scores": ["pdr", "fdrp"], "n_trees": 20, "n_repeats": 2}
 
@@ -10,7 +9,7 @@ def test_disorder_predicts_age_and_the_saved_forest_does_too(run_chapter, read_s
     study, samples = read_study("disorder")
     ran = run_chapter(CHAPTER, study=study, max_loci=10, **QUICK)
     rows = ran.table("read_clocks").set_index("model")
-    assert list(rows.index) == ["score_best", "score_elastic_net", "pdr", "fdrp"]
+    assert list(rows.index) == ["score_best", "score_elastic_net", "score_ridge", "pdr", "fdrp"]
     ages, row = ran.table("read_predictions").query("model == 'score_best'"), rows.iloc[0]
     first_deal = (ages["predicted"] - ages["age"]).abs().mean()
     assert first_deal in (pytest.approx(row["mae_min"]), pytest.approx(row["mae_max"]))
@@ -40,17 +39,18 @@ def test_a_score_without_loci_is_never_named_the_best(run_chapter, read_study):
     assert "nothing was learned" in run_chapter(CHAPTER, study=study, scores=["pdr"]).takeaway
 
 
-def test_the_chapters_go_by_the_measures_that_a_cohort_has(run_chapter, read_study, monkeypatch):
-    def entropy_and_mean(path, scoring):
-        tables, _ = score(path, scoring)
-        level = tables["counts"].eval("value = methylated / (methylated + unmethylated)")
-        return {"counts": tables["counts"], "me": tables["me"], "methylation": level}, None
-
-    score, study = tracks._score, read_study("disorder", depth=31)[0]
-    monkeypatch.setattr(tracks, "_score", entropy_and_mean)
-    assert "ME rises or falls" in run_chapter("heterogeneity_and_age", study=study).takeaway
+@pytest.mark.parametrize("own_signal", [True, False])
+def test_matrices_tell_disorder_from_the_mean(run_chapter, matrix_study, own_signal):
+    study = matrix_study(own_signal=own_signal)[0]
     ran = run_chapter(CHAPTER, study=study, **QUICK)
-    assert "it uses ME" in ran.takeaway
+    assert "heterogeneity alone predicts age" in ran.takeaway
+    assert ("still beats guessing" in ran.takeaway) == own_signal
+    assert "another tissue" not in ran.takeaway + ran.body
     assert "methylation" in set(ran.table("read_clocks")["model"])
-    ran = run_chapter("minimal_clocks", study=study, **QUICK)
-    assert {"minimal_methylation", "me_in_windows"} < set(ran.table("read_clocks")["model"])
+    if own_signal:
+        assert "ME rises or falls" in run_chapter("heterogeneity_and_age", study=study).takeaway
+        ran = run_chapter("minimal_clocks", study=study, **QUICK)
+        assert {"minimal_methylation", "me_in_windows"} < set(ran.table("read_clocks")["model"])
+        assert "clearly helps" in ran.takeaway
+        with pytest.raises(cb.Unsupported, match="Windows need reads or counts"):
+            run_chapter("window_clocks", study=study)

@@ -21,6 +21,7 @@ from clockbook.reads.learn.elimination import eliminate
 from clockbook.reads.learn.lasso import PENALTY_RANGE, Paths
 from clockbook.reads.learn.nesting import ALL, Design, best_inside
 from clockbook.reads.learn.regressors import nest_regressor
+from clockbook.reads.learn.ridge import PENALTIES, POWERS
 from clockbook.reads.learn.shortlist import Shortlist, strongest
 
 lasso_clock = cb.reads.Lasso().nest
@@ -48,6 +49,7 @@ def r2(nested):
 LEARNERS = {
     "lasso": lasso_clock,
     "elastic net": cb.reads.ElasticNet().nest,
+    "weighted ridge": cb.reads.WeightedRidge().nest,
     "forest": cb.reads.Forest(n_trees=20).nest,
     "minimal": cb.reads.MinimalLasso().nest,
     "best of two": lambda loci: best_inside([lasso_clock(loci.capped(2)), lasso_clock(loci)]),
@@ -184,3 +186,28 @@ def test_a_forest_is_as_accurate_as_that_of_scikit_learn():
     found = cb.reads.Forest(n_trees=50).nest(shortlist(values, design, min_rho=0)).predicted
     errors = [np.abs(predicted - design.age).mean() for predicted in (found, expected)]
     assert errors[0] == pytest.approx(errors[1], rel=0.1)
+
+
+def test_the_weighted_ridge_is_the_stretched_mean_of_four_tuned_ridges():
+    values, design = simulate(n_samples=30, n_loci=40)
+    age, fold = design.age, design.fold
+
+    def ages(training, power):
+        X = values.clip(values[training].min(axis=0), values[training].max(axis=0))
+        X = StandardScaler().fit(X[training]).transform(X)
+        scale = np.abs(np.corrcoef(age[training], X[training].T)[0, 1:]) ** power
+        X = X * scale / np.linalg.norm(scale)
+        targets = np.tile(age[training, None], len(PENALTIES))
+        return Ridge(PENALTIES * training.sum()).fit(X[training], targets).predict(X)
+
+    inner, final = [], []
+    for power in POWERS:
+        tried = sum(ages(fold != k, power) * (fold == k)[:, None] for k in range(5))
+        best = pd.DataFrame((tried - age[:, None]) ** 2).groupby(fold).mean().mean().argmin()
+        inner.append(tried[:, best] - age.mean())
+        final.append(ages(fold >= 0, power)[:, best] - age.mean())
+    (stretch,), *_ = np.linalg.lstsq(np.mean(inner, axis=0)[:, None], age - age.mean())
+
+    clock = cb.reads.WeightedRidge().nest(shortlist(values, design, min_rho=0)).tuned[ALL].clock
+    expected = age.mean() + stretch * np.mean(final, axis=0)
+    assert clock.apply(values[:, clock.loci["start"]]) == pytest.approx(expected)

@@ -6,6 +6,7 @@ from .learn.elimination import MinimalLasso as MinimalLasso
 from .learn.forest import Forest as Forest
 from .learn.lasso import ElasticNet as ElasticNet
 from .learn.lasso import Lasso as Lasso
+from .learn.residuals import beyond_mean as beyond_mean
 from .learn.ridge import WeightedRidge as WeightedRidge
 from .learn.screening import Screen as Screen
 from .learn.screening import screen as screen

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ import pandas as pd
 
 from clockbook.clocks.clock import Clock
 from clockbook.errors import InputError
+from clockbook.io.matrix.loci import names_loci
 from clockbook.io.reads.counts import holds_counts
 from clockbook.io.reads.kinds import holds_reads
 from clockbook.io.sheet.samples import read_samples
@@ -19,7 +20,8 @@ from clockbook.io.values import counted, examples, quote
 from clockbook.parallel import map_tasks
 from clockbook.reads.cohort import locate_files, short_checksum
 from clockbook.reads.matrices import values_at
-from clockbook.reads.measures import SCORE_LABELS, checked_measure
+from clockbook.reads.measured import matrix_values
+from clockbook.reads.measures import SCORE_LABELS, checked_measure, label, tiling_of
 from clockbook.reads.tracks import BYTES_PER_SAMPLE, Scoring, load_tracks
 
 logger = logging.getLogger(__name__)
@@ -40,12 +42,31 @@ def predict_files(
     cpgs: str | Path | None = None,
 ) -> pd.DataFrame:
     """Do the work of `clockbook.predict`, for clocks from sequencing that are already loaded."""
+    if _holds_loci(sheet_or_file):
+        return pd.DataFrame({clock.name: _predict_matrix(clock, sheet_or_file) for clock in clocks})
     files = _list_samples(sheet_or_file)
     genome = {
         key: Path(path) for key, path in {"reference": reference, "cpgs": cpgs}.items() if path
     }
     ages = {clock.name: _predict(clock, files, genome) for clock in clocks}
     return pd.DataFrame(ages, index=files.index.rename("sample"))
+
+
+def _holds_loci(path: Path) -> bool:
+    return not (holds_reads(path) or holds_counts(path)) and names_loci(path)
+
+
+def _predict_matrix(clock: Clock, path: Path) -> pd.Series:
+    measures = set(map(checked_measure, clock.loci["measure"]))
+    if len(measures) > 1 or any(map(tiling_of, measures)):
+        raise InputError(
+            f"The clock {quote(clock.name)} reads windows or several measures, which one matrix "
+            "cannot give. Give a sheet of reads or counts, or use a clock on one measure."
+        )
+    values = matrix_values(path, clock.loci)
+    reads = f"the matrix was taken to hold the measure “{label(measures.pop())}”"
+    ages = _ages(clock, values.to_numpy(), values.index, [reads, *_caveats(clock)])
+    return pd.Series(ages, values.index.rename("sample"))
 
 
 def _list_samples(path: Path) -> pd.Series:
@@ -65,6 +86,12 @@ def _predict(clock: Clock, files: pd.Series, genome: dict[str, Path]) -> np.ndar
         )
     measure = partial(_measure, clock=clock, genome=genome)
     values = np.array(map_tasks(measure, files, bytes_each=BYTES_PER_SAMPLE), dtype=float)
+    return _ages(clock, values, files.index, list(_caveats(clock, files)))
+
+
+def _ages(clock: Clock, values: np.ndarray, samples: pd.Index, notes: list[str]) -> np.ndarray:
+    """Apply a clock to the samples that it can speak for, and log what there is to note."""
+    name = quote(clock.name)
     missing = clock.missing_weight(np.isnan(values))
     outside = _share_outside(clock, values)
     is_thin = missing > clock.max_missing
@@ -80,11 +107,10 @@ def _predict(clock: Clock, files: pd.Series, genome: dict[str, Path]) -> np.ndar
     if (refused := is_thin | is_outside).all():
         raise InputError(f"The clock {name} can give no age: the samples lie {beyond}.")
 
-    notes = list(_caveats(clock, files))
     if is_thin.any():
-        notes.append(f"no age for {examples(files.index[is_thin])}, which cover too little of it")
+        notes.append(f"no age for {examples(samples[is_thin])}, which cover too little of it")
     if is_outside.any():
-        notes.append(f"no age for {examples(files.index[is_outside])}, which lie {beyond}")
+        notes.append(f"no age for {examples(samples[is_outside])}, which lie {beyond}")
     if len(filled := missing[~refused & (missing > 0)]):
         notes.append(
             f"in {counted(len(filled), 'sample')}, uncovered loci (up to "
@@ -95,9 +121,9 @@ def _predict(clock: Clock, files: pd.Series, genome: dict[str, Path]) -> np.ndar
     return np.where(refused, np.nan, clock.apply(values))
 
 
-def _caveats(clock: Clock, files: pd.Series) -> Iterator[str]:
+def _caveats(clock: Clock, files: Iterable[Path] = ()) -> Iterator[str]:
     trained_on = clock.provenance.get("training_files", "").split()
-    if trained_on and (n_seen := files.map(short_checksum).isin(trained_on).sum()):
+    if trained_on and (n_seen := sum(short_checksum(file) in trained_on for file in files)):
         yield (
             f"it was trained on {n_seen:,} of these samples, whose errors are therefore too small; "
             "their held-out ages are in read_predictions.csv, beside the clock"

@@ -1,5 +1,6 @@
 """Matrices of loci by samples, in every format and layout that a beta matrix may have."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from clockbook.io.chromosomes import chromosome_key
 from clockbook.io.matrix.blocks import open_values
 from clockbook.io.matrix.layout import NoProbesError
 from clockbook.io.matrix.probes import probes_named
+from clockbook.io.sheet.samples import read_samples
 from clockbook.io.values import examples
 
 _SPAN = r"\d+(?:[-:_.]\d+)?"
@@ -19,8 +21,18 @@ _PARTS = r"^(?P<chrom>.+(?=:\d+(?:-\d+)?$)|.+?)[-:_.](?P<first>\d+)(?:[-:_.](?P<
 _MAX_POSITION = 2**31 - 1
 
 
-class NoLociError(InputError):
-    """A table names no locus."""
+def names_loci(path: Path) -> bool:
+    """Tell a matrix of loci from a sample sheet, whose samples may be named like loci."""
+    for naming in _NAMINGS:
+        with suppress(InputError), probes_named(naming), open_values(path):
+            return not _lists_files(path)
+    return False
+
+
+def _lists_files(path: Path) -> bool:
+    with suppress(InputError):
+        return "file" in read_samples(path, need_age=False).table
+    return False
 
 
 def read_loci(path: Path, *, is_share: bool = False) -> pd.DataFrame:
@@ -66,7 +78,7 @@ def _read_named(path: Path) -> tuple[pd.DataFrame, list[str]]:
         except NoProbesError:
             continue
         return pd.concat(parts), [note.replace("betas", "values") for note in matrix.notes]
-    raise NoLociError(
+    raise InputError(
         f"{path} is not a matrix of loci: neither its rows nor its columns are named like "
         "chr1:100-220, chr1:100 or 1_100. Give each locus one such name."
     )
