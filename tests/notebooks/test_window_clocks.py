@@ -60,5 +60,6 @@ def test_only_clocks_that_have_a_file_are_said_to_be_saved(
     samples = people(control=20)[["age"]]
     study = count_study(samples, levels(samples, (samples[["age"]].to_numpy() - 50) / 400))
     ran = run_chapter("window_clocks", study=study, **QUICK)
-    assert [path.name for path in ran.out.glob("clock_*")] == ["clock_rrbs_window_elastic_net.csv"]
-    assert "saved: 1 of the 7 clocks" in ran.body
+    saved = {path.stem for path in ran.out.glob("clock_*")}
+    assert saved == {"clock_rrbs_window_elastic_net", "clock_rrbs_window_ridge"}
+    assert "saved: 2 of the 8 clocks" in ran.body
