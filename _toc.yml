@@ -67,6 +67,7 @@ parts:
       - file: book/guide/sheets
       - file: book/guide/reads
       - file: book/guide/questions
+      - file: book/guide/loci
       - file: book/guide/study
       - file: book/guide/parameters
       - file: book/guide/commands

@@ -13,6 +13,7 @@ SUBJECTS = (
     "permutations",
     "heterogeneity",
     "read_clocks",
+    "learners",
     "reading",
     "report",
 )

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,6 +10,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
+from clockbook.io.matrix.loci import names_loci
+from clockbook.reads.measured import matrix_values
 
 from clockbook.clocks.clock import Clock
 from clockbook.errors import InputError
@@ -21,7 +23,7 @@ from clockbook.io.values import counted, examples, quote
 from clockbook.parallel import map_tasks
 from clockbook.reads.cohort import locate_files, short_checksum
 from clockbook.reads.matrices import values_at
-from clockbook.reads.measures import SCORE_LABELS, checked_measure
+from clockbook.reads.measures import SCORE_LABELS, checked_measure, label, tiling_of
 from clockbook.reads.tracks import BYTES_PER_SAMPLE, COUNTS, Scoring, Tracks, load_tracks
 
 logger = logging.getLogger(__name__)
@@ -43,6 +45,8 @@ def predict_files(
     cpgs: str | Path | None = None,
 ) -> pd.DataFrame:
     """Do the work of `clockbook.predict`, for clocks from sequencing that are already loaded."""
+    if _holds_loci(sheet_or_file):
+        return pd.DataFrame({clock.name: _predict_matrix(clock, sheet_or_file) for clock in clocks})
     files = _list_samples(sheet_or_file)
     genome = {
         key: Path(path) for key, path in {"reference": reference, "cpgs": cpgs}.items() if path
@@ -63,6 +67,23 @@ def holds_sequencing(path: Path) -> bool:
         return False
 
 
+def _holds_loci(path: Path) -> bool:
+    return not (holds_reads(path) or holds_counts(path)) and names_loci(path)
+
+
+def _predict_matrix(clock: Clock, path: Path) -> pd.Series:
+    measures = set(map(checked_measure, clock.loci["measure"]))
+    if len(measures) > 1 or any(map(tiling_of, measures)):
+        raise InputError(
+            f"The clock {quote(clock.name)} reads windows or several measures, which one matrix "
+            "cannot give. Give a sheet of reads or counts, or use a clock on one measure."
+        )
+    values = matrix_values(path, clock.loci)
+    reads = f"the matrix was taken to hold the measure “{label(measures.pop())}”"
+    ages = _ages(clock, values.to_numpy(), values.index, [reads, *_caveats(clock)])
+    return pd.Series(ages, values.index.rename("sample"))
+
+
 def _list_samples(path: Path) -> pd.Series:
     if holds_reads(path) or holds_counts(path):
         name = re.sub(r"\.[^.]*$", "", re.sub(r"\.(gz|bz2|xz|zip)$", "", path.name))
@@ -80,6 +101,12 @@ def _predict(clock: Clock, files: pd.Series, genome: dict[str, Path]) -> np.ndar
         )
     measure = partial(_measure, clock=clock, genome=genome)
     values = np.array(map_tasks(measure, files, bytes_each=BYTES_PER_SAMPLE), dtype=float)
+    return _ages(clock, values, files.index, list(_caveats(clock, files)))
+
+
+def _ages(clock: Clock, values: np.ndarray, samples: pd.Index, notes: list[str]) -> np.ndarray:
+    """Apply a clock to the samples that it can speak for, and log what there is to note."""
+    name = quote(clock.name)
     missing = clock.missing_weight(np.isnan(values))
     outside = _share_outside(clock, values)
     is_thin = missing > clock.max_missing
@@ -98,11 +125,10 @@ def _predict(clock: Clock, files: pd.Series, genome: dict[str, Path]) -> np.ndar
     if (refused := is_thin | is_outside).all():
         raise InputError(f"The clock {name} can give no age: the samples lie {beyond}.")
 
-    notes = list(_caveats(clock, files))
     if is_thin.any():
-        notes.append(f"no age for {examples(files.index[is_thin])}, which cover too little of it")
+        notes.append(f"no age for {examples(samples[is_thin])}, which cover too little of it")
     if is_outside.any():
-        notes.append(f"no age for {examples(files.index[is_outside])}, which lie {beyond}")
+        notes.append(f"no age for {examples(samples[is_outside])}, which lie {beyond}")
     if len(filled := missing[~refused & (missing > 0)]):
         notes.append(
             f"in {counted(len(filled), 'sample')}, uncovered loci (up to "
@@ -126,9 +152,9 @@ def _with_means_of(values: np.ndarray, clock: Clock) -> Clock:
     return replace(clock, means=means)
 
 
-def _caveats(clock: Clock, files: pd.Series) -> Iterator[str]:
+def _caveats(clock: Clock, files: Iterable[Path] = ()) -> Iterator[str]:
     trained_on = clock.provenance.get("training_files", "").split()
-    if trained_on and (n_seen := files.map(short_checksum).isin(trained_on).sum()):
+    if trained_on and (n_seen := sum(short_checksum(file) in trained_on for file in files)):
         yield (
             f"it was trained on {n_seen:,} of these samples, whose errors are therefore too small; "
             "their held-out ages are in read_predictions.csv, beside the clock"
