@@ -72,6 +72,7 @@ parts:
       - file: book/guide/parameters
       - file: book/guide/commands
       - file: book/guide/clocks
+      - file: book/guide/catalogue
       - file: book/guide/quality
       - file: book/guide/gaps
       - file: book/guide/training

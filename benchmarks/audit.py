@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.special import logit
 from scipy.stats import mannwhitneyu
 
 from benchmarks import audit_peer
@@ -12,6 +13,7 @@ from benchmarks.measure import Ratio, timed
 from benchmarks.peers import peer_programs
 from clockbook.arrays.cpg_measures import cpg_statistics
 from clockbook.clocks.published import AUDITED
+from clockbook.datasets.clocks import find_clock
 from clockbook.io.matrix.blood import blood_medians
 from clockbook.predicting import predict
 
@@ -55,7 +57,6 @@ def _clocks(n_samples: int, workdir: Path) -> list[Ratio]:
     betas = audit_peer.noisy_betas(medians, n_samples)
     # Memory comes from the first call, which also loads the clocks.
     first, ours = (timed(lambda: predict(betas, AUDITED), repeats=n) for n in (1, 3))
-    scores = predict(betas, AUDITED)
     size = f"{n_samples} samples × {len(medians):,} probes"
     ratios = [
         Ratio(
@@ -65,14 +66,37 @@ def _clocks(n_samples: int, workdir: Path) -> list[Ratio]:
     python = peer_programs("biolearn", workdir) / "python"
     medians.to_csv(workdir / "medians.csv")
     arguments = [workdir / "medians.csv", str(n_samples), workdir / "biolearn.csv"]
-    theirs = float(subprocess.check_output([python, "-P", audit_peer.__file__, *arguments]))
-    expected = pd.read_csv(workdir / "biolearn.csv", index_col=0)
-    # biolearn rounds Horvath's intercept, which moves an age by 0.01 years.
-    np.testing.assert_allclose(scores[expected.columns], expected, atol=0.02)
+    printed = subprocess.check_output([python, "-P", audit_peer.__file__, *arguments])
+    theirs, their_others = map(float, printed.split())
+    sheet = workdir / "people.csv"
+    audit_peer.people(betas.columns).to_csv(sheet)
+    every = timed(lambda: predict(betas, "all", samples=sheet), repeats=2)
+    scores = predict(betas, "all", samples=sheet)
+    expected = _as_published(pd.read_csv(workdir / "biolearn.csv", index_col=0))
+    # biolearn rounds the intercepts of Horvath, PedBE and Knight.
+    tolerance = pd.Series({"horvath": 0.02, "pedbe": 0.06, "knight": 0.03})
+    gaps = (scores[expected.columns] - expected).abs().max(skipna=False)
+    np.testing.assert_array_less(gaps, tolerance.reindex(gaps.index, fill_value=1e-4), str(gaps))
     speed = Ratio(
         "Seven clocks vs biolearn's six linear ones",
         theirs / ours.cpu,
         at_least=20,
         detail=f"{size}: {ours.cpu:.2f} s ({first.cpu:.2f} s on the first call) vs {theirs:.1f} s",
     )
-    return [speed, *ratios]
+    speed_of_all = Ratio(
+        f"`--clock all`, {scores.shape[1]} clocks, vs biolearn on {expected.shape[1]} of them",
+        (theirs + their_others) / every.cpu,
+        at_least=20,
+        detail=f"{size}: {every.cpu:.2f} s vs {theirs + their_others:.0f} s",
+    )
+    return [speed, *ratios, speed_of_all]
+
+
+def _as_published(scores: pd.DataFrame) -> pd.DataFrame:
+    """Undo biolearn's days, its logistic scale and the sign of DNAmTL's intercept."""
+    logistic = ["bmi", "body_fat", "cholesterol", "hdl", "ldl"]
+    return scores.assign(
+        bohlin=scores["bohlin"] / 7,
+        dnamtl=scores["dnamtl"] + 2 * find_clock("dnamtl").intercept,
+        **logit(scores[logistic]),
+    )

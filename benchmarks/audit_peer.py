@@ -1,6 +1,8 @@
-"""Time biolearn's six linear clocks. `audit` runs this file in biolearn's own environment.
+"""Time biolearn's clocks. `audit` runs this file in biolearn's own environment.
 
 python audit_peer.py MEDIANS.csv N_SAMPLES SCORES.csv
+
+It prints the seconds of CPU for `CLOCKS`, and then for `MORE_CLOCKS`.
 """
 
 import sys
@@ -17,6 +19,37 @@ CLOCKS = {
     "damage": "YingDamAge",
     "adaptage": "YingAdaptAge",
 }
+# The others that both have, but for DunedinPACE, which biolearn normalises slowly.
+MORE_CLOCKS = {
+    "skin_blood": "Horvathv2",
+    "dnamtl": "DNAmTL",
+    "hrs_phenoage": "HRSInCHPhenoAge",
+    "lin": "Lin",
+    "vidal_bralo": "VidalBralo",
+    "stoc_horvath": "StocH",
+    "stoc_phenoage": "StocP",
+    "stoc_zhang": "StocZ",
+    "cortical": "DNAmClockCortical",
+    "pedbe": "PEDBE",
+    "bohlin": "Bohlin",
+    "knight": "Knight",
+    "mayne": "Mayne",
+    "lee_control": "LeeControl",
+    "lee_robust": "LeeRobust",
+    "lee_refined": "LeeRefinedRobust",
+    "epitoc": "EpiTOC1",
+    "epitoc2": "EpiTOC2",
+    "zhang_mortality": "Zhang_10",
+    "smoking": "SmokingMcCartney",
+    "alcohol": "AlcoholMcCartney",
+    "bmi": "BMI_McCartney",
+    "body_fat": "BodyFatMcCartney",
+    "cholesterol": "TotalCholesterolMcCartney",
+    "hdl": "HDLCholesterolMcCartney",
+    "ldl": "LDLCholesterolMcCartney",
+    "grimage": "GrimAgeV1",
+    "grimage2": "GrimAgeV2",
+}
 
 
 def noisy_betas(medians: pd.Series, n_samples: int, dtype: type = np.float64) -> pd.DataFrame:
@@ -28,16 +61,26 @@ def noisy_betas(medians: pd.Series, n_samples: int, dtype: type = np.float64) ->
     return pd.DataFrame(values, index=medians.index, columns=samples, copy=False)
 
 
+def people(samples: pd.Index) -> pd.DataFrame:
+    """Make up an age and a sex for each sample."""
+    age, sex = np.linspace(20, 90, len(samples)), np.resize(["F", "M"], len(samples))
+    return pd.DataFrame({"age": age, "sex": sex}, samples.rename("sample"))
+
+
 def main(medians: str, n_samples: str, out: str) -> None:
     from biolearn.data_library import GeoData
     from biolearn.model_gallery import ModelGallery
 
     betas = noisy_betas(pd.read_csv(medians, index_col=0).iloc[:, 0], int(n_samples))
-    data = GeoData(pd.DataFrame(index=betas.columns), betas)
-    models = {ours: ModelGallery().get(theirs) for ours, theirs in CLOCKS.items()}
-    start = time.process_time()
-    scores = {name: model.predict(data)["Predicted"] for name, model in models.items()}
-    print(time.process_time() - start)
+    sheet = people(betas.columns)
+    data = GeoData(sheet.assign(sex=sheet["sex"].map({"F": 0, "M": 1})), betas)
+    gallery, scores = ModelGallery(), {}
+    for clocks in (CLOCKS, MORE_CLOCKS):
+        models = {ours: gallery.get(theirs) for ours, theirs in clocks.items()}
+        start = time.process_time()
+        for name, model in models.items():
+            scores[name] = model.predict(data)["DNAmGrimAge" if "grim" in name else "Predicted"]
+        print(time.process_time() - start)
     pd.DataFrame(scores).to_csv(out)
 
 

@@ -13,6 +13,7 @@ from .clocks.clock import Clock as Clock
 from .clocks.clock import LinearClock as LinearClock
 from .clocks.files import load_clock as load_clock
 from .clocks.files import save_clock as save_clock
+from .datasets.catalogue import list_clocks as list_clocks
 from .datasets.clocks import find_clock as find_clock
 from .datasets.clocks import study_clocks as study_clocks
 from .datasets.demo import simulate as simulate

@@ -158,9 +158,10 @@ def predict(
     betas
         A beta matrix. For a clock trained on sequencing: a sheet of sample and file, or one file.
     clock
-        A clock's name or file; may be repeated. By default, each clock that the matrix covers.
+        A clock's name or file; may be repeated. By default, the common clocks that the matrix
+        covers; with all, every clock that it covers.
     samples
-        A sample sheet with ages. Adds each clock's age acceleration.
+        A sample sheet with ages. Adds each clock's age acceleration, and gives GrimAge age and sex.
     control
         The control group's label in --samples, when it is not obvious; may be repeated.
     column
@@ -182,9 +183,24 @@ def predict(
     _source("samples", samples=samples, control=control, column=column)
     sheet = samples and read_samples(samples, columns=_columns(column or []), control=control)
     scores = predict(
-        betas, clock, scale=scale, reference=reference, cpgs=cpgs, max_missing=max_missing
+        betas,
+        clock,
+        samples=sheet,
+        scale=scale,
+        reference=reference,
+        cpgs=cpgs,
+        max_missing=max_missing,
     )
     write_csv(with_acceleration(scores, sheet) if sheet else scores, sys.stdout, index=True)
+
+
+@app.command
+def clocks() -> None:
+    """List the known clocks, with their terms and their coverage on each array, as CSV."""
+    from clockbook.datasets.catalogue import list_clocks
+    from clockbook.io.tables import write_csv
+
+    write_csv(list_clocks(), sys.stdout, index=True)
 
 
 @app.command

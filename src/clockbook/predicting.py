@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from clockbook.clocks.matrices import predict_matrix, with_limit
-from clockbook.datasets.clocks import TIMESEQ, ClockLike, find_clocks, study_clocks
+from clockbook.datasets.clocks import TIMESEQ, ClockLike, find_clocks, shipped_clocks, study_clocks
 from clockbook.errors import InputError
+from clockbook.io.sheet.samples import SampleSheet, read_samples
 
 if TYPE_CHECKING:
     from clockbook.arrays.cohort import Cohort
@@ -20,6 +21,7 @@ def predict(
     betas: "pd.DataFrame | str | Path | Cohort",
     clocks: Clocks | None = None,
     *,
+    samples: SampleSheet | str | Path | None = None,
     scale: str = "auto",
     reference: str | Path | None = None,
     cpgs: str | Path | None = None,
@@ -38,8 +40,11 @@ def predict(
         probes that the clocks need are kept in memory. For clocks from sequencing: one file of
         reads or counts, or a sheet with the columns sample and file.
     clocks
-        Names, clock files or clocks. By default, each published clock that the matrix covers,
-        except ``zhang2019``, which needs every probe; for a cohort, its `study_clocks`.
+        Names, clock files or clocks. By default, each of twelve common clocks that the matrix
+        covers; for a cohort, its `study_clocks`. ``"all"`` stands for every clock that it covers,
+        of those in `list_clocks` that need no download.
+    samples
+        A sample sheet or its file, for clocks that need age and sex. A cohort has its own.
     scale
         ``"beta"``, ``"percent"`` or ``"m"``, for when the values leave it in doubt.
     reference, cpgs
@@ -57,17 +62,21 @@ def predict(
     InputError
         If no clock can be scored or, except in a cohort, one that was asked for.
     """
-    found = with_limit(find_clocks(_listed(clocks)), max_missing)
+    listed, optional = _expanded(_listed(clocks))
+    found = with_limit(find_clocks(listed), max_missing)
     if any(clock.is_for_reads for clock in found):
         if not isinstance(betas, str | Path):
             raise InputError("A clock from sequencing takes a file of reads or counts, or a sheet.")
         return predict_reads(betas, found, reference=reference, cpgs=cpgs)
     if isinstance(betas, pd.DataFrame | str | Path):
+        sheet = read_samples(samples) if isinstance(samples, str | Path) else samples
         try:
-            return predict_matrix(betas, found, scale=scale, max_missing=max_missing)
+            return predict_matrix(
+                betas, found, optional=optional, sheet=sheet, scale=scale, max_missing=max_missing
+            )
         except InputError:
             if not isinstance(betas, pd.DataFrame):
-                _refuse_sequencing(Path(betas), [clock.name for clock in found])
+                _refuse_sequencing(Path(betas), [c.name for c in found if c.name not in optional])
             raise
 
     from clockbook.arrays.audit import predict_cohort
@@ -107,6 +116,17 @@ def _refuse_sequencing(path: Path, names: list[str]) -> None:
             f"by genome position. Give --clock a table of positions and weights, {TIMESEQ}, or a "
             "clock that clockbook trained on sequencing."
         ) from None
+
+
+def _expanded(clocks: Iterable[ClockLike]) -> tuple[list[ClockLike], set[str]]:
+    """Replace ``all`` by its clocks, and name those of them that were not also asked for."""
+    given = list(clocks)
+    named = [c for c in given if not (isinstance(c, str) and c.strip().lower() == "all")]
+    if len(named) == len(given):
+        return named, set()
+    shipped = shipped_clocks()
+    asked = {clock.fingerprint for clock in find_clocks(named)}
+    return [*shipped, *named], {c.name for c in shipped if c.fingerprint not in asked}
 
 
 def _listed(clocks: Clocks | None) -> Iterable[ClockLike]:

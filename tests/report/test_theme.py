@@ -17,10 +17,12 @@ from markdown_it import MarkdownIt
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
 from clockbook.cache import PACKAGE
+from clockbook.datasets.catalogue import list_clocks
 from clockbook.report.contents import shipped_chapters
 from clockbook.report.parameters import SET_BY_BUILD, list_parameters
 from clockbook.report.prose import literal
 from clockbook.report.template import TEMPLATE
+from clockbook.report.theme.clock_table import MARKER as CLOCKS_MARKER
 from clockbook.report.theme.docstrings import to_html
 from clockbook.report.theme.frames import as_markdown
 
@@ -113,6 +115,7 @@ def html(tmp_path_factory):
     files = {
         "index.md": f"# {literal(TYPED)}",
         "guide/parameters.md": (TEMPLATE / "book/guide/parameters.md").read_text("utf-8"),
+        "guide/catalogue.md": f"# Clocks\n\n{CLOCKS_MARKER}\n",
         **{f"guide/{name}.md": f"# {name}" for name in ("commands", "python", "study")},
         "results/a.csv": "d\n1\n",
         "results/a.pdf": "%PDF",
@@ -280,6 +283,14 @@ def test_formulas_on_one_line_can_be_stacked(chapter):
 def test_the_bibliography_lists_every_reference(html):
     entries = re.findall(r"^@", (TEMPLATE / "book/references.bib").read_text("utf-8"), re.MULTILINE)
     assert len(read(html, "bibliography").select(".citation")) == len(entries)
+
+
+def test_the_manual_lists_every_clock(html):
+    assert CLOCKS_MARKER in (TEMPLATE / "book/guide/catalogue.md").read_text("utf-8")
+    rows = [texts(row, "td") for row in read(html, "guide/catalogue").select("tbody tr")]
+    assert [row[0] for row in rows] == list_clocks().index.tolist()
+    assert rows[1][1:5] == ["Hannum (Hannum et al. 2013, Molecular Cell)", "blood", "years", "71"]
+    assert rows[1][5:8] == ["91.0%", "89.9%", "93.1%"]
 
 
 def test_the_manual_lists_every_parameter_as_the_study_file_would_set_it(html):

@@ -12,6 +12,7 @@ from clockbook.arrays.cohort import Cohort
 from clockbook.cache import cached
 from clockbook.clocks.blood_model import MAX_DISTANCE, blood_model
 from clockbook.clocks.clock import Clock
+from clockbook.clocks.covariates import with_covariates
 from clockbook.clocks.scoring import Score, needed_cpgs, sample_moments, score_all, weighted_values
 from clockbook.errors import InputError, Unsupported, check_number
 from clockbook.stats.labels import aligned
@@ -83,6 +84,7 @@ def cohort_scores(cohort: Cohort, clocks: Sequence[Clock]) -> list[Score]:
     parts = [
         score_all(clocks, betas, moments=moments) for betas, moments in _sources(cohort, clocks)
     ]
+    parts = [[with_covariates(each, cohort.samples) for each in part] for part in parts]
     order = cohort.samples.index
     return [
         Score(

@@ -15,7 +15,7 @@ from clockbook.clocks.scoring import weighted_values
 from clockbook.errors import InputError
 
 # Above age 20, Horvath's transform is a straight line with this slope.
-_HORVATH_YEARS = 21
+_YEARS_PER_UNIT = {"identity": 1, "horvath": 21, "wu": 49 / 12}
 
 
 def clock_coherence(
@@ -54,7 +54,7 @@ def clock_coherence(
         raise InputError(f"No sample has enough of the CpGs of {clock.name} to be scored.")
     # A filled beta says nothing about the disease, so its gap is opened again.
     values = values.where(betas.reindex(columns=values.columns).notna())[scored]
-    weights = clock.weights * (_HORVATH_YEARS if clock.transform == "horvath" else 1)
+    weights = clock.weights * _YEARS_PER_UNIT[clock.transform]
 
     def shifts(labels: pd.Series) -> pd.Series:
         return labelled_shifts(values, age, labels, cohort=cohort, method=method)

@@ -9,6 +9,8 @@ from typing import Literal, Protocol
 import numpy as np
 import pandas as pd
 
+from clockbook.errors import InputError
+
 MAX_MISSING_PROBES = 0.15
 """The largest share of an array clock that may be filled in for one sample.
 
@@ -18,7 +20,7 @@ residuals. Chapter 1 measures that, with `filling_error`.
 MAX_MISSING_LOCI = 0.3
 """The same for a clock from sequencing, whose training samples had gaps too."""
 
-Transform = Literal["identity", "horvath"]
+Transform = Literal["identity", "horvath", "wu"]
 Normalisation = Literal["none", "dunedinpace", "z-score"]
 
 
@@ -48,7 +50,8 @@ class Clock:
     unit
         Unit of the score. Only array clocks in ``"years"`` are compared with age.
     transform
-        ``"horvath"`` maps the sum from Horvath's log-linear scale to years.
+        ``"horvath"`` maps the sum from Horvath's log-linear scale to years. ``"wu"`` does so
+        from the scale of Wu et al., which bends at 48 months instead of 20 years.
     normalisation
         What is done to each sample before the weights apply.
     provenance
@@ -68,6 +71,8 @@ class Clock:
         unlike blood to the `means`.
     missing_limit
         Takes the place of the usual `max_missing`.
+    covariates
+        Weights on ``age`` in years and on ``female`` (1 or 0), added after the transform.
     """
 
     name: str
@@ -85,6 +90,7 @@ class Clock:
     model: Model | None = field(default=None, repr=False)
     filling: Literal["means", "blood"] = "means"
     missing_limit: float | None = None
+    covariates: Mapping[str, float] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "label", self.label or self.name)
@@ -124,7 +130,7 @@ class Clock:
     def fingerprint(self) -> str:
         """A digest of the whole clock, by which results are cached."""
         numbers = self.weights.tolist(), self.means.tolist(), self.loci.to_numpy().tolist()
-        settings = dict(self.provenance), dict(self.measuring), self.ages
+        settings = dict(self.provenance), dict(self.measuring), self.ages, dict(self.covariates)
         content = repr((self, list(self.cpgs), numbers, settings)).encode()
         return hashlib.sha256(content + pickle.dumps(self.model)).hexdigest()
 
@@ -157,6 +163,8 @@ class Clock:
 
     def apply(self, values: np.ndarray) -> np.ndarray:
         """Score samples by inputs: a few gaps are `filled`, and too many give NaN."""
+        if self.covariates:
+            raise InputError(f"{self.label} needs age and sex: give clockbook.predict a sheet.")
         too_many = self.missing_weight(np.isnan(values)) > self.max_missing
         return np.where(too_many, np.nan, self.apply_complete(self.filled(values)))
 
@@ -170,6 +178,8 @@ class Clock:
         """Apply the transform to weighted sums that include the intercept."""
         if self.transform == "horvath":
             return np.where(total < 0, 21 * np.exp(np.minimum(total, 0)) - 1, 21 * total + 20)
+        if self.transform == "wu":
+            return np.where(total < 0, 49 * np.exp(np.minimum(total, 0)) - 1, 49 * total + 48) / 12
         return total
 
 

@@ -41,6 +41,8 @@ def save_clock(clock: Clock, path: str | Path) -> None:
 
     A clock from sequencing has a row for each locus and then, if it is a forest, for each node.
     """
+    if clock.covariates:
+        raise InputError(f"{clock.label} weights age and sex, which no clock file can hold.")
     if not can_save(clock):
         raise InputError(f"{clock.label} is neither linear nor a Forest, so no table can hold it.")
     header: dict[str, object] = {key: getattr(clock, key) for key in _SETTINGS}
@@ -72,7 +74,7 @@ def save_clock(clock: Clock, path: str | Path) -> None:
 
 def can_save(clock: Clock) -> bool:
     """Tell whether a table can hold a clock."""
-    return clock.model is None or isinstance(clock.model, Trees)
+    return not clock.covariates and (clock.model is None or isinstance(clock.model, Trees))
 
 
 def load_clock(path: str | Path) -> Clock:

@@ -1,17 +1,19 @@
 """Score a beta matrix with several clocks, and say what was filled in or left out."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from clockbook.clocks.clock import Clock
+from clockbook.clocks.covariates import sheet_rows, with_covariates
 from clockbook.clocks.published import PUBLISHED, published_clock
 from clockbook.clocks.scoring import Score, column_blocks, needed_cpgs, sample_moments, score_all
 from clockbook.errors import InputError, check_number
 from clockbook.io.matrix.betas import read_betas, tidy_betas
+from clockbook.io.sheet.samples import SampleSheet
 from clockbook.io.values import counted, examples
 
 logger = logging.getLogger(__name__)
@@ -21,10 +23,15 @@ def predict_matrix(
     betas: pd.DataFrame | str | Path,
     clocks: Sequence[Clock] | None = None,
     *,
+    optional: Collection[str] = (),
+    sheet: SampleSheet | None = None,
     scale: str = "auto",
     max_missing: float | None = None,
 ) -> pd.DataFrame:
-    """Do the work of `clockbook.predict`, for array clocks that are already loaded."""
+    """Do the work of `clockbook.predict`, for array clocks that are already loaded.
+
+    Of those that cannot be scored, the ones named in `optional` are left out with a note.
+    """
     if any(clock.is_for_reads for clock in clocks or ()):
         raise InputError("A clock from sequencing needs files of reads: use clockbook.predict.")
     source = "The matrix" if isinstance(betas, pd.DataFrame) else str(betas)
@@ -33,12 +40,15 @@ def predict_matrix(
     z_scored = any(clock.normalisation == "z-score" for clock in wanted)
     moments = sample_moments(column_blocks(_read(betas, None, scale))) if z_scored else None
     scores = score_all(wanted, matrix, moments=moments)
+    samples = sheet_rows(sheet, matrix.index) if sheet else pd.DataFrame()
+    scores = [with_covariates(result, samples) for result in scores]
 
     refused = [result for result in scores if result.refusal]
-    if clocks and refused:
-        raise InputError(
-            f"{source} cannot be scored with {refused[0].clock.name}: {refused[0].refusal}."
-        )
+    for result in refused:
+        if clocks and result.clock.name not in optional:
+            raise InputError(
+                f"{source} cannot be scored with {result.clock.name}: {result.refusal}."
+            )
     if len(refused) == len(scores):
         nearest = min(refused, key=lambda result: result.missing_weight.min())
         raise InputError(

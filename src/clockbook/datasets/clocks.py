@@ -9,7 +9,7 @@ from clockbook.clocks.clock import Clock
 from clockbook.clocks.denoised import DENOISED, denoised_clock
 from clockbook.clocks.files import load_clock
 from clockbook.clocks.normalisation import least_share
-from clockbook.clocks.published import AUDITED, PUBLISHED, published_clock
+from clockbook.clocks.published import AUDITED, published_clock, published_names
 from clockbook.clocks.references import dunedinpace_background
 from clockbook.errors import InputError, suggest
 
@@ -25,6 +25,7 @@ PAPER_MODELS = {
     "skinner_ir_mfss": ("paper_models/ir_mfss.xlsx", "IR-mFSS (Skinner et al.)"),
 }
 _PAPER = {
+    "tissue": "blood",
     "citation": "Skinner et al. 2025, GeroScience",
     "doi": "10.1007/s11357-024-01460-1",
     "terms": "BSD-3-Clause",
@@ -38,12 +39,25 @@ _TIMESEQ_SOURCE = {
 }
 
 
+def shipped_clocks() -> list[Clock]:
+    """List the clocks that ``all`` stands for: those that need no download."""
+    return [find_clock(name) for name in (*published_names(), *DENOISED)]
+
+
+def downloaded_clocks() -> dict[str, dict[str, str]]:
+    """Describe, by name, the clocks that are downloaded on first use, without fetching them."""
+    return {
+        name: {"label": label, "unit": "years", **_PAPER}
+        for name, (_, label) in PAPER_MODELS.items()
+    }
+
+
 def find_clock(clock: ClockLike) -> Clock:
     """Find a clock by its name, in any letter case, or read it from a file."""
     if isinstance(clock, Clock):
         return clock
     name = clock.strip().lower().replace("-", "_") if isinstance(clock, str) else ""
-    if name in PUBLISHED:
+    if name in published_names():
         return published_clock(name)
     if name in DENOISED:
         return denoised_clock(name)
@@ -52,7 +66,7 @@ def find_clock(clock: ClockLike) -> Clock:
     if name in (TIMESEQ, "timeseq", "time_seq"):
         return _timeseq_clock()
     if name and not (Path(clock).suffix or Path(clock).is_file()):
-        known = [*PUBLISHED, *DENOISED, *PAPER_MODELS, TIMESEQ]
+        known = [*published_names(), *DENOISED, *PAPER_MODELS, TIMESEQ]
         raise InputError(f"No clock or file is called {clock!r}.{suggest(name, known)}")
     return load_clock(clock)
 

@@ -10,12 +10,11 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-from clockbook.io.matrix.loci import names_loci
-from clockbook.reads.measured import matrix_values
 
 from clockbook.clocks.clock import Clock
 from clockbook.errors import InputError
 from clockbook.io.chromosomes import chromosome_key
+from clockbook.io.matrix.loci import names_loci
 from clockbook.io.reads.counts import holds_counts
 from clockbook.io.reads.kinds import holds_reads
 from clockbook.io.sheet.samples import read_samples
@@ -23,6 +22,7 @@ from clockbook.io.values import counted, examples, quote
 from clockbook.parallel import map_tasks
 from clockbook.reads.cohort import locate_files, short_checksum
 from clockbook.reads.matrices import values_at
+from clockbook.reads.measured import matrix_values
 from clockbook.reads.measures import SCORE_LABELS, checked_measure, label, tiling_of
 from clockbook.reads.tracks import BYTES_PER_SAMPLE, COUNTS, Scoring, Tracks, load_tracks
 

@@ -9,7 +9,17 @@ from typing import Any
 from sphinx.application import Sphinx
 from sphinx.config import Config
 
-_JOBS = ("api", "chapters", "headings", "links", "maths", "parameter_tables", "terms", "toc")
+_JOBS = (
+    "api",
+    "chapters",
+    "clock_table",
+    "headings",
+    "links",
+    "maths",
+    "parameter_tables",
+    "terms",
+    "toc",
+)
 
 
 def _add_static_files(app: Sphinx, config: Config) -> None:
