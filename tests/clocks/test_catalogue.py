@@ -111,7 +111,14 @@ def test_the_command_lists_every_clock_with_its_terms(capsys):
     assert table.index[table["needs"].notna()].tolist() == ["grimage", "grimage2"]
     assert table.loc[["horvath", "hannum"], "terms"].str.contains("patent").all()
     assert (table.loc[["grimage", "grimage2", "crp"], "terms"] == "Research use only").all()
-    assert all(table["n_cpgs"][clock.name] == len(clock.cpgs) for clock in shipped_clocks())
+
+
+def test_the_catalogue_is_up_to_date():
+    table = list_clocks()
+    for clock in shipped_clocks():
+        about = {"label": clock.label, "unit": clock.unit, "n_cpgs": len(clock.cpgs)}
+        about |= clock.provenance
+        assert table.loc[clock.name, list(about)].to_dict() == about
 
 
 def test_listed_coverage_is_the_share_of_weight_in_the_manifest(shared):

@@ -44,14 +44,6 @@ def shipped_clocks() -> list[Clock]:
     return [find_clock(name) for name in (*published_names(), *DENOISED)]
 
 
-def downloaded_clocks() -> dict[str, dict[str, str]]:
-    """Describe, by name, the clocks that are downloaded on first use, without fetching them."""
-    return {
-        name: {"label": label, "unit": "years", **_PAPER}
-        for name, (_, label) in PAPER_MODELS.items()
-    }
-
-
 def find_clock(clock: ClockLike) -> Clock:
     """Find a clock by its name, in any letter case, or read it from a file."""
     if isinstance(clock, Clock):

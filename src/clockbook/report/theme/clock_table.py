@@ -1,11 +1,11 @@
 """Fill the manual's catalogue from the table that ``clockbook clocks`` prints."""
 
-import math
+import csv
 from collections.abc import Iterator
 
 from sphinx.application import Sphinx
 
-from clockbook.datasets.catalogue import ARRAYS, list_clocks
+from clockbook.datasets.catalogue import ARRAYS, CATALOGUE_FILE
 from clockbook.report.theme.frames import escape
 
 MARKER = "<!-- The clocks are listed here when the book is rendered. -->"
@@ -14,10 +14,10 @@ MARKER = "<!-- The clocks are listed here when the book is rendered. -->"
 def _lines() -> Iterator[str]:
     yield f"| Name | Clock | Tissue | Unit | CpGs | {' | '.join(ARRAYS.values())} | Terms |"
     yield f"|---|---|---|---|--:|{'--:|' * len(ARRAYS)}---|"
-    for name, clock in list_clocks().astype({"n_cpgs": float}).iterrows():
+    for clock in csv.DictReader(CATALOGUE_FILE.read_text(encoding="utf-8").splitlines()):
         source = f"[{escape(clock['citation'])}](https://doi.org/{clock['doi']})"
         cells = [
-            f"`{name}`",
+            f"`{clock['name']}`",
             f"{escape(clock['label'])} ({source})",
             escape(clock["tissue"]),
             escape(clock["unit"]),
@@ -28,12 +28,13 @@ def _lines() -> Iterator[str]:
         yield f"| {' | '.join(cells)} |"
 
 
-def _number(value: float, style: str) -> str:
-    return "" if math.isnan(value) else format(value, style)
+def _number(text: str, style: str) -> str:
+    return text and format(float(text), style)
 
 
 def _fill(app: Sphinx, page: str, source: list[str]) -> None:
     if MARKER in source[0]:
+        app.env.note_dependency(str(CATALOGUE_FILE))
         source[0] = source[0].replace(MARKER, "\n".join(_lines()))
 
 
