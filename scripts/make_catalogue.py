@@ -13,7 +13,7 @@ import pandas as pd
 
 from clockbook.clocks.clock import Clock
 from clockbook.datasets.catalogue import ARRAYS, CATALOGUE_FILE
-from clockbook.datasets.clocks import PAPER_MODELS, find_clocks, shipped_clocks
+from clockbook.datasets.clocks import PAPER_MODELS, TIMESEQ, find_clocks, shipped_clocks
 from clockbook.io.matrix.probes import without_suffixes
 
 
@@ -30,7 +30,7 @@ def describe(clock: Clock) -> dict[str, object]:
 
 
 def main(folder: Path) -> None:
-    clocks = [*shipped_clocks(), *find_clocks(PAPER_MODELS)]
+    clocks = [*shipped_clocks(), *find_clocks([*PAPER_MODELS, TIMESEQ])]
     table = pd.DataFrame(map(describe, clocks))
     for array in ARRAYS:
         names = pd.read_csv(folder / f"{array}.txt.xz", header=None, index_col=0).index

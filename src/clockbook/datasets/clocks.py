@@ -32,6 +32,7 @@ _PAPER = {
 }
 TIMESEQ = "timeseq_blood"
 _TIMESEQ_SOURCE = {
+    "tissue": "mouse blood",
     "citation": "Griffin et al. 2024, Nature Aging",
     "doi": "10.1038/s43587-023-00555-2",
     "terms": "None stated",

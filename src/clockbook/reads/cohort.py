@@ -203,6 +203,11 @@ def read_sheet(source: SequencingSource) -> SampleSheet:
     columns = {**source.columns, "group": "none"}
     sheet = read_samples(source.samples, columns=columns, age_unit=source.age_unit)
     if source.matrices:
+        if given := [key for key in vars(Scoring()) if getattr(source, key, None) is not None]:
+            raise InputError(
+                f"{quote(source.name)} has matrices, which are already scored, so "
+                f"{examples(given)} cannot apply. Remove that from its entry."
+            )
         for measure in source.matrices:
             check_choice("kind of matrix", measure, [METHYLATION, *SCORE_LABELS])
         return replace(sheet, table=sheet.table.drop(columns="file", errors="ignore"))
