@@ -61,8 +61,11 @@ def test_every_page_is_labelled_as_simulated_and_names_no_sample(report, templat
     names = re.compile("|".join(map(re.escape, pd.concat(ids))).encode())
     for path in report.glob("html/chapters/*.html"):
         assert "Simulated data." in path.read_text(encoding="utf-8"), path.name
+    # The manual's examples name a demo file, and the search index holds the manual's words.
+    examples = {name for page in MANUAL for name in names.findall(page.read_bytes())}
     for path in report.glob("html/**/*.*"):
-        assert "guide" in path.parts or not names.search(path.read_bytes()), path
+        has_manual = "guide" in path.parts or path.name == "searchindex.js"
+        assert set(names.findall(path.read_bytes())) <= (examples if has_manual else set()), path
 
 
 def test_nbval_gets_the_same_text_from_the_reports_notebooks(report, tmp_path):
