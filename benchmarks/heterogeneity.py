@@ -5,9 +5,12 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from benchmarks.measure import Cost, Ratio, run_command
+import pandas as pd
+
+from benchmarks.measure import Cost, Ratio, run_command, timed
 from benchmarks.peers import peer_programs
-from benchmarks.read_files import Library, make_bam, make_mhap
+from benchmarks.read_files import Library, make_bam, make_coverage, make_mhap
+from clockbook.io.reads.counts import read_counts
 
 SINGLE = Library("single", 10_000_000)
 PAIRED = Library("paired", 10_000_000, molecules=35, paired=True)
@@ -60,6 +63,7 @@ def run(scale: float, workdir: Path) -> list[Ratio]:
             detail=f"{small.peak_mb:.0f} MB, then {single_cost.peak_mb:.0f} MB",
         ),
         against_mhaptk(bam(MHAP, timed=False), workdir),
+        against_pandas(Path(f"{make_coverage(round(2_000_000 * scale), folder)}.gz")),
     ]
 
 
@@ -96,4 +100,13 @@ def against_mhaptk(bam: Path, workdir: Path) -> Ratio:
         theirs.cpu / ours.cpu,
         at_least=2,
         detail=f"mHap of {n_reads:,} reads: {ours.cpu:.1f} s of CPU against {theirs.cpu:.1f} s",
+    )
+
+
+def against_pandas(path: Path) -> Ratio:
+    ours = timed(lambda: read_counts(path), repeats=3)
+    peer = timed(lambda: pd.read_csv(path, sep="\t", header=None), repeats=3)
+    detail = f"every row checked, in {ours.cpu:.2f} s of CPU"
+    return Ratio(
+        "Coverage file against pandas.read_csv", peer.cpu / ours.cpu, at_least=2, detail=detail
     )

@@ -21,7 +21,6 @@ from sklearn.preprocessing import StandardScaler
 
 import clockbook as cb
 from benchmarks.measure import Ratio, run_command, timed
-from clockbook.io.reads.counts import read_counts
 from clockbook.reads._spearman import spearman
 from clockbook.reads.cohort import ReadCohort
 from clockbook.reads.learn.lasso import N_PENALTIES, PENALTY_RANGE
@@ -103,25 +102,10 @@ def run(scale: float, workdir: Path) -> list[Ratio]:
             cohort = cb.load_reads(genome.write_study(folder))
         design = Design(cohort.age.to_numpy(dtype=float), cb.stats.folds(cohort.samples))
         return [
-            _reading(genome, folder),
             *_screening(cohort, design),
             *_sweeping(cohort, design),
             *_chapters(folder),
         ]
-
-
-def _reading(genome: Genome, folder: Path) -> Ratio:
-    counts, path = genome.tables(Path("0"))["counts"], folder / "sample.cov.gz"
-    level = 100 * counts.methylated / (counts.methylated + counts.unmethylated)
-    counts.insert(3, "level", level)
-    counts = counts.assign(end=counts.start)
-    counts.to_csv(path, sep="\t", header=False, index=False)
-    ours = timed(lambda: read_counts(path), repeats=2)
-    peer = timed(lambda: pd.read_csv(path, sep="\t", header=None), repeats=2)
-    detail = f"{len(counts):,} rows, checked, in {ours.cpu:.2f} s of CPU"
-    return Ratio(
-        "Coverage file against pandas.read_csv", peer.cpu / ours.cpu, at_least=2, detail=detail
-    )
 
 
 def _screening(cohort: ReadCohort, design: Design) -> list[Ratio]:

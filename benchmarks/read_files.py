@@ -1,5 +1,6 @@
 """Make the read files that the heterogeneity benchmark scores. Each is made once and kept."""
 
+import gzip
 import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
 
 from clockbook.datasets.bam_writer import Alignments, write_bam
 from clockbook.datasets.rrbs import READ_BP, Fragments, make_fragments, sequence_molecules
@@ -111,3 +113,21 @@ def make_mhap(bam: Path) -> tuple[Path, Path]:
             table.to_csv(path, sep="\t", header=False, index=False)
             pysam.tabix_index(str(path), seq_col=0, start_col=1, end_col=2, force=True)
     return Path(f"{mhap}.gz"), Path(f"{cpgs}.gz")
+
+
+def make_coverage(n_rows: int, folder: Path) -> Path:
+    """Write a Bismark coverage file of RRBS-like CpGs, and a gzipped copy beside it."""
+    path = folder / f"coverage_{n_rows}.cov"
+    if not (packed := Path(f"{path}.gz")).exists():
+        rng = np.random.default_rng(0)
+        chrom = np.arange(n_rows) * N_CHROMOSOMES // n_rows + 1
+        gaps = np.where(rng.random(n_rows) < 1 / 8, 10_000, 30)
+        position = pd.Series(rng.integers(2, gaps)).groupby(chrom).cumsum()
+        depth = rng.integers(10, 60, n_rows)
+        methylated = rng.binomial(depth, rng.beta(0.5, 0.5, n_rows))
+        names = np.char.add("chr", chrom.astype(str))
+        columns = [names, position, position, 100 * methylated / depth, methylated]
+        table = pl.DataFrame([*map(np.asarray, columns), depth - methylated], orient="col")
+        table.write_csv(path, separator="\t", include_header=False)
+        packed.write_bytes(gzip.compress(path.read_bytes(), compresslevel=4))
+    return path
