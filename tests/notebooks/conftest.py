@@ -108,8 +108,9 @@ def count_study(tmp_path, write_study):
 
     def write(samples, levels, depth=60, seed=0):
         rng = np.random.default_rng(seed)
+        depths = pd.Series(depth, levels.index)
         for sample, row in levels.iterrows():
-            methylated = rng.binomial(depth, row.clip(0, 1))
+            methylated = rng.binomial(depth := depths[sample], row.clip(0, 1))
             rows = {"chrom": "chr1", "start": row.index, "end": row.index}
             rows |= {"percent": 100 * methylated / depth, "m": methylated, "u": depth - methylated}
             pd.DataFrame(rows).to_csv(

@@ -40,6 +40,11 @@ class CrossValidation:
         return pd.Series(self.real[0].predicted, self.cohort.samples.index, name="predicted")
 
     @property
+    def predictions(self) -> pd.DataFrame:
+        """Each sample's held-out age, with a column for each deal."""
+        return pd.DataFrame([deal.predicted for deal in self.real], columns=self.cohort.age.index).T
+
+    @property
     def errors(self) -> pd.Series:
         """Each sample's absolute held-out error, averaged over the deals."""
         return self._errors([deal.predicted for deal in self.real])
