@@ -19,8 +19,8 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_outp
 from clockbook.cache import PACKAGE
 from clockbook.datasets.catalogue import list_clocks
 from clockbook.report.contents import shipped_chapters
+from clockbook.report.escaping import literal
 from clockbook.report.parameters import SET_BY_BUILD, list_parameters
-from clockbook.report.prose import literal
 from clockbook.report.template import TEMPLATE
 from clockbook.report.theme.clock_table import MARKER as CLOCKS_MARKER
 from clockbook.report.theme.docstrings import to_html
@@ -92,7 +92,10 @@ def audit():
 
 
 def held_out(part):
-    cells = [new_markdown_cell("# Held out?"), code("1", said("Yes."), tags="takeaway")]
+    cells = [
+        new_markdown_cell("# Held out?"),
+        code("1", said("**Table 1.** One.", "caption"), said("Yes."), tags="takeaway"),
+    ]
     return new_notebook(cells=cells, metadata={"clockbook": {"part": part}})
 
 
@@ -162,7 +165,7 @@ def index(html):
 
 
 def test_the_takeaway_is_under_the_title_and_its_code_at_the_end(html, chapter):
-    assert texts(chapter, "h1 + .clockbook-answer p") == [f"Simulated data. {TYPED}", "So."]
+    assert texts(chapter, "h1 + .clockbook-answer p") == ["Simulated data.", TYPED, "So."]
     assert chapter.text.count("So.") == 1
     assert texts(chapter.select(".cell")[-1], "details pre") == ["conclude()"]
     assert texts(read(html, "chapters/08_held_out_a"), ".clockbook-answer") == ["Yes."]
@@ -198,6 +201,12 @@ def test_headings_and_captions_carry_the_chapters_number(chapter):
     expected = ["4. Do clocks differ?", "4.1 Compare", "4.1.1 Closely", "4.2 Limits"]
     assert texts(chapter, "h1, h2, h3") == expected
     assert texts(chapter, ".clockbook-caption strong") == ["Figure 4.1.", "Table 4.1."]
+
+
+def test_captions_tell_the_runs_of_a_chapter_apart(html):
+    for page, part in {"a": "age panel", "b": TYPED}.items():
+        labels = texts(read(html, f"chapters/08_held_out_{page}"), ".clockbook-caption strong")
+        assert labels == [f"Table 8.1 ({part})."]
 
 
 def test_each_figure_has_its_own_alt_text(chapter):

@@ -8,7 +8,7 @@ from pathlib import Path
 from nbformat import NotebookNode
 
 from clockbook.report import notebook
-from clockbook.report.prose import literal
+from clockbook.report.escaping import literal
 from clockbook.report.results import Names
 from clockbook.report.runs import Outcome
 from clockbook.study import Study, file_safe
@@ -98,10 +98,10 @@ def _title(outcome: Outcome) -> str:
 
 
 def _takeaway(page: NotebookNode, study: Study) -> Iterator[str]:
-    for place, output in enumerate(notebook.outputs(notebook.tagged(page, "takeaway"))):
+    for output in notebook.outputs(notebook.tagged(page, "takeaway")):
         if text := output.get("data", {}).get("text/markdown"):
             is_simulated = output.metadata.get("clockbook", {}).get("simulated")
-            yield f"{SIMULATED} {text}" if is_simulated and not (place or study.simulated) else text
+            yield f"*Simulated data.* {text}" if is_simulated and not study.simulated else text
     if page.metadata["clockbook"].get("edited"):
         yield "*This chapter was edited.*"
 

@@ -9,8 +9,9 @@ import pandas as pd
 from IPython.display import display
 
 from clockbook.io.tables import write_csv
+from clockbook.report.escaping import literal
 from clockbook.report.parameters import check_running
-from clockbook.report.prose import Prose, literal
+from clockbook.report.prose import Prose
 from clockbook.stats.labels import MIN_PEOPLE
 from clockbook.study import Study, file_safe
 

@@ -1,7 +1,6 @@
 """Fill Markdown templates with computed values, so that users' text stays text."""
 
 import math
-import re
 import string
 from collections.abc import Iterable
 from numbers import Integral, Real
@@ -9,15 +8,9 @@ from typing import Any
 
 import pandas as pd
 
+from clockbook.report.escaping import literal
+
 MOST_LISTED = 12
-
-_ACTIVE = re.compile(r"[\\`*_\[\]<>{}|~&#:$]|^[-+=%(]|(?<=^\d)[.)](?!\d)|(?<=^\d\d)[.)](?!\d)")
-
-
-def literal(text: object) -> str:
-    """Escape all that Markdown, MyST or MathJax could act on."""
-    escaped = _ACTIVE.sub(r"\\\g<0>", " ".join(str(text).split()))
-    return escaped.replace(r"\$", r"<span>\$</span>")  # MathJax looks for pairs in one element.
 
 
 class Prose(string.Formatter):

@@ -10,11 +10,12 @@ from urllib.parse import quote
 
 from sphinx.application import Sphinx
 
-from clockbook.report.theme.frames import as_markdown, escape
+from clockbook.report.escaping import literal
+from clockbook.report.theme.frames import as_markdown
 from clockbook.report.theme.shareable import Cell, as_notebook, shareable_cells, tags
 
 _TITLE = re.compile(r"\s*(# .*)\n?")
-_CAPTION = re.compile(r"^\*\*(Figure|Table) (?=\d+\.)")
+_CAPTION = re.compile(r"^\*\*(Figure|Table) (\d+)(?=\.)")
 _EDITED = (
     "**Edited.** This page comes from a notebook that was changed or added for this report, so it "
     "is not clockbook's own analysis."
@@ -63,11 +64,11 @@ def _lay_out(cells: list[Cell], run: Run, path: Path) -> Iterator[Cell]:
             break
     else:
         name = re.sub(r"^\d+[_ -]+", "", path.stem).replace("_", " ")
-        yield _markdown(f"# {escape(name[:1].upper() + name[1:])}")
+        yield _markdown(f"# {literal(name[:1].upper() + name[1:])}")
     if run.edited:
         yield _markdown(_EDITED, "clockbook-notice")
     if answer := [output for cell in cells for output in _takeaway(cell)]:
-        label = "**Simulated data.** " * any(_note(output, "simulated") for output in answer)
+        label = "**Simulated data.**\n\n" * any(_note(output, "simulated") for output in answer)
         text = "\n\n".join(_data(output, "text/markdown") for output in answer)
         yield _markdown(label + text, "clockbook-answer")
     link = f'<a href="{quote(path.name)}" download>Download this notebook</a>'
@@ -101,8 +102,10 @@ def _result(output: Cell, run: Run) -> Cell:
     """Make an output a cell of its own, so that each can have its style and its alt text."""
     text, html = _data(output, "text/markdown"), _data(output, "text/html")
     if _note(output, "kind") == "caption":
-        number = "" if run.number is None else f"{run.number}."
-        return _markdown(_CAPTION.sub(rf"**\1 {number}", text), "clockbook-caption")
+        chapter = "" if run.number is None else f"{run.number}."
+        part = f" ({literal(run.part)})" if run.part else ""
+        text = _CAPTION.sub(lambda label: f"**{label[1]} {chapter}{label[2]}{part}", text)
+        return _markdown(text, "clockbook-caption")
     if text:
         return _markdown(text)
     if html.count("<table") == 1 and re.search(r'<table[^>]* class="dataframe"', html):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from sphinx.application import Sphinx
 
 from clockbook.datasets.catalogue import ARRAYS, CATALOGUE_FILE
-from clockbook.report.theme.frames import escape
+from clockbook.report.escaping import literal
 
 MARKER = "<!-- The clocks are listed here when the book is rendered. -->"
 
@@ -15,15 +15,15 @@ def _lines() -> Iterator[str]:
     yield f"| Name | Clock | Tissue | Unit | CpGs | {' | '.join(ARRAYS.values())} | Terms |"
     yield f"|---|---|---|---|--:|{'--:|' * len(ARRAYS)}---|"
     for clock in csv.DictReader(CATALOGUE_FILE.read_text(encoding="utf-8").splitlines()):
-        source = f"[{escape(clock['citation'])}](https://doi.org/{clock['doi']})"
+        source = f"[{literal(clock['citation'])}](https://doi.org/{clock['doi']})"
         cells = [
             f"`{clock['name']}`",
-            f"{escape(clock['label'])} ({source})",
-            escape(clock["tissue"]),
-            escape(clock["unit"]),
+            f"{literal(clock['label'])} ({source})",
+            literal(clock["tissue"]),
+            literal(clock["unit"]),
             _number(clock["n_cpgs"], ",.0f"),
             *(_number(clock[f"coverage_{array}"], ".1%") for array in ARRAYS),
-            escape(clock["terms"]),
+            literal(clock["terms"]),
         ]
         yield f"| {' | '.join(cells)} |"
 

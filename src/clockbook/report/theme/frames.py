@@ -4,13 +4,10 @@ import re
 
 from bs4 import BeautifulSoup, Tag
 
+from clockbook.report.escaping import literal
+
 _NUMBER = re.compile(r"-?[\d.]+(e[-+]\d+)?")
 _MISSING = {"NaN", "NaT", "None", "<NA>"}
-
-
-def escape(text: str) -> str:
-    """Escape all punctuation, so that Markdown shows the text as it is."""
-    return re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", " ".join(text.split()))
 
 
 def as_markdown(html: str) -> str:
@@ -23,11 +20,11 @@ def as_markdown(html: str) -> str:
         is_number = all(_NUMBER.fullmatch(c) or c in {*_MISSING, "..."} for c in cells)
         if is_number:
             cells = ["–" if c in _MISSING else re.sub("^-", "−", c) for c in cells]
-        heading = escape(" ".join(levels))
-        columns.append([heading, "--:" if is_number else ":--", *map(escape, cells)])
+        heading = literal(" ".join(levels))
+        columns.append([heading, "--:" if is_number else ":--", *map(literal, cells)])
     table = "\n".join(f"| {' | '.join(line)} |" for line in zip(*columns, strict=True))
     # Below a frame that was cut short, pandas gives its full size.
-    return "\n\n".join([table, *(escape(size.text) for size in page.select("p"))])
+    return "\n\n".join([table, *(literal(size.text) for size in page.select("p"))])
 
 
 def _grid(rows: list[Tag]) -> list[list[str]]:

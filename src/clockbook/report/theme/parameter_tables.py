@@ -7,8 +7,8 @@ from pathlib import Path
 from sphinx.application import Sphinx
 
 from clockbook.report.contents import shipped_chapters
+from clockbook.report.escaping import literal
 from clockbook.report.parameters import SET_BY_BUILD, list_parameters
-from clockbook.report.theme.frames import escape
 
 MARKER = "<!-- Each chapter's parameters are listed here when the book is rendered. -->"
 
@@ -18,7 +18,7 @@ def _lines(notebook: Path, name: str) -> Iterator[str]:
         yield f"\n## `{name}`\n\n| Parameter | Default | Meaning |\n|---|---|---|"
     for parameter in parameters:
         default = json.dumps(parameter.default, ensure_ascii=False)  # JSON is YAML too.
-        yield f"| `{parameter.name}` | `{default}` | {escape(parameter.meaning)} |"
+        yield f"| `{parameter.name}` | `{default}` | {literal(parameter.meaning)} |"
 
 
 def _fill(app: Sphinx, page: str, source: list[str]) -> None:

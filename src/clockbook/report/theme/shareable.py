@@ -3,15 +3,12 @@
 import re
 from typing import Any
 
+from clockbook.report.notebook import PORTABLE_METADATA
 from clockbook.report.parameters import fill_cell, parse_cell
 
 Cell = dict[str, Any]
 
 _WITHHELD = {"people", "injected-parameters", "remove-cell"}
-_PORTABLE = {
-    "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
-    "language_info": {"name": "python", "pygments_lexer": "ipython3"},
-}
 _PATHS = {"study": "../study.yml", "out": "", "results": "../results"}
 """What stands in for each path: the places as seen from a report's own notebooks."""
 
@@ -34,7 +31,7 @@ def shareable_cells(notebook: dict[str, Any]) -> list[Cell]:
 
 def as_notebook(cells: list[Cell]) -> dict[str, Any]:
     """Wrap cells as a notebook, in the last format whose cells need no IDs."""
-    return {"cells": cells, "metadata": _PORTABLE, "nbformat": 4, "nbformat_minor": 4}
+    return {"cells": cells, "metadata": PORTABLE_METADATA, "nbformat": 4, "nbformat_minor": 4}
 
 
 def _copy(cell: Cell, injected: dict[str, Any]) -> Cell:
