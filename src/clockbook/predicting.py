@@ -132,4 +132,6 @@ def _expanded(clocks: Iterable[ClockLike]) -> tuple[list[ClockLike], set[str]]:
 def _listed(clocks: Clocks | None) -> Iterable[ClockLike]:
     if isinstance(clocks, Mapping):
         return clocks.values()
-    return [clocks] if isinstance(clocks, ClockLike) else clocks or ()
+    if clocks is None:
+        return ()
+    return [clocks] if isinstance(clocks, ClockLike) else clocks

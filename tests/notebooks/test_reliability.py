@@ -39,3 +39,14 @@ def test_horvath_differs_by_two_years_on_the_real_pairs(run_chapter, downloads):
     horvath = run_chapter("reliability", study="papers").table("reliability").iloc[0]
     assert (horvath["clock"], horvath["n_pairs"]) == ("horvath", 36)
     assert horvath["median_gap"] == pytest.approx(2.08, abs=0.005)
+
+
+def test_denoising_halves_the_gap_on_the_real_pairs(run_chapter, downloads):
+    table = run_chapter("reliability", study="papers").table("denoised").set_index("clock")
+    pairs = cb.load_replicates("papers")
+    scores = cb.predict(pairs, table.index)
+    gaps = scores.groupby(pairs.samples["donor"]).diff().abs().median()
+    assert table["median_gap"].tolist() == pytest.approx(gaps.tolist(), rel=1e-4)
+    for name in ("horvath", "phenoage"):
+        assert gaps[f"{name}_denoised"] <= gaps[name] / 2
+    assert table.filter(like="denoised", axis="index")["icc"].min() >= 0.9
