@@ -5,8 +5,8 @@ import logging
 import numpy as np
 import pandas as pd
 
+from clockbook.clocks.covariates import sheet_rows
 from clockbook.errors import InputError
-from clockbook.io.sample_ids import match_samples
 from clockbook.io.sheet.samples import SampleSheet
 from clockbook.io.values import examples
 from clockbook.stats.adjustment import cell_columns
@@ -58,13 +58,11 @@ def acceleration(
 
 def with_acceleration(scores: pd.DataFrame, sheet: SampleSheet) -> pd.DataFrame:
     """Add ``<clock>_acceleration`` to scores, and log how their sheet was read and who has none."""
-    matched = match_samples(sheet.table.index, scores.index, aliases=sheet.aliases)
-    if matched.empty:
+    if (samples := sheet_rows(sheet, scores.index)).empty:
         raise InputError(
             f"No sample of the sheet was scored: it has IDs like {sheet.table.index[0]!r} and the "
             f"data {scores.index[0]!r}. Use the same IDs."
         )
-    samples = sheet.table.loc[matched.index].set_axis(pd.Index(matched))
     found = acceleration(scores.loc[samples.index], samples)
     unjudged = found.isna().all(axis="columns") & scores.notna().any(axis="columns")[found.index]
     for note in (sheet.describe(), *sheet.notes):
