@@ -76,6 +76,18 @@ def test_survival_counts_donors_once_and_batch_fools_nothing(run_chapter, array_
     assert 0.65 < z.std() < 1.35
 
 
+def test_a_hazard_ratio_that_changes_with_time_is_named(run_chapter, array_study, people):
+    rng, sheet = np.random.default_rng(6), people(control=400)
+    ahead = rng.normal(size=400)
+    first_year = rng.exponential(1.5 * np.exp(-1.5 * ahead))
+    sheet = sheet.assign(t=np.where(first_year < 1, first_year, 1 + rng.exponential(size=400)))
+    study = array_study(sheet.assign(dead=1), 10 * ahead)
+    ran = run_chapter("exposures", study=with_columns(study, time="t", event="dead"))
+    row = ran.table("survival").set_index("clock").loc["hannum"]
+    assert np.log(row[["early", "late"]].astype(float)).tolist() == pytest.approx([1.4, 0], abs=0.3)
+    assert "For Hannum, the hazard ratio changes with time." in ran.takeaway
+
+
 @pytest.mark.parametrize("key", ["adjust", "exposures"])
 @pytest.mark.parametrize(
     ("name", "message"),
