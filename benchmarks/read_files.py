@@ -131,3 +131,29 @@ def make_coverage(n_rows: int, folder: Path) -> Path:
         table.write_csv(path, separator="\t", include_header=False)
         packed.write_bytes(gzip.compress(path.read_bytes(), compresslevel=4))
     return path
+
+
+def make_amplicon(
+    n_reads: int, folder: Path, *, n_cpgs: int = 40, lost: float = 0.01, noise: float = 0.1
+) -> Path:
+    """Write one amplicon in which some calls are ``lost`` and half the reads are trimmed.
+
+    Each read is methylated or not throughout, but for a share ``noise`` of its calls.
+    """
+    path = folder / f"one_amplicon_{n_cpgs}_{lost}_{noise}_{n_reads}.bam"
+    if not path.exists():
+        rng, length = np.random.default_rng(0), 7 * n_cpgs
+        draws = rng.random((2, n_reads, n_cpgs), np.float32)
+        methylated = (rng.random((n_reads, 1)) < 0.5) ^ (draws[0] < noise)
+        marks = np.full((n_reads, length), b".")
+        marks[:, 3::7] = np.where(draws[1] < lost, b".", np.where(methylated, b"Z", b"z"))
+        bp = np.where(rng.random(n_reads) < 0.5, rng.integers(50, length, n_reads), length)
+        lines = (
+            b"r%d\t0\tchr1\t1001\t42\t%dM\t*\t0\t0\t%b\t*\tXM:Z:%b\tXG:Z:CT\n"
+            % (read, n, b"T" * n, marks[read, :n].tobytes())
+            for read, n in enumerate(bp.tolist())
+        )
+        sam, draft = b"".join([b"@SQ\tSN:chr1\tLN:10000\n", *lines]), path.with_suffix(".draft")
+        subprocess.run(["samtools", "view", "-b", "-o", draft], input=sam, check=True)
+        draft.replace(path)
+    return path

@@ -13,8 +13,11 @@ import pandas as pd
 import pysam
 import pytest
 
+from clockbook.errors import InputError
 from clockbook.io.reads import sam
-from clockbook.reads.scores import tiles
+from clockbook.io.reads.call_streams import open_calls
+from clockbook.io.reads.calls import Filters
+from clockbook.reads.scores import deep_pairs, read_pairs, tiles
 from clockbook.reads.scores.heterogeneity import SCORES, heterogeneity
 
 GENOME_BP = 600
@@ -196,3 +199,63 @@ def test_order_batches_runs_tiles_and_threads_change_nothing(tmp_path, monkeypat
     monkeypatch.setattr(tiles, "_READS_PER_PIECE", 1)
     pieces = heterogeneity(write_sam(tmp_path / "shuffled.sam", lines), threads=1 + seed)
     assert_identical(whole, pieces)
+
+
+@pytest.fixture
+def all_deep(monkeypatch):
+    """Treat a few reads as a deep amplicon's: split to the last pair, in blocks of a few."""
+    monkeypatch.setattr(read_pairs, "_MANY_SHAPES", 12)
+    monkeypatch.setattr(deep_pairs, "_SPLIT_COST", 1)
+    monkeypatch.setattr(deep_pairs, "_SPLIT_OVERHEAD", 4)
+    monkeypatch.setattr(deep_pairs, "_COLUMNS_TO_JUDGE", 3)
+
+
+@pytest.mark.parametrize("profile", ["default", "metheor"])
+@pytest.mark.parametrize(
+    "lines", [scattered_lines(5), [f"a{x}" for x in amplicon_lines(1)] + scattered_lines(6)]
+)
+def test_deep_sites_agree_with_the_plain_implementation(tmp_path, all_deep, lines, profile):
+    path = write_sam(tmp_path / "reads.sam", lines)
+    reads = list(plain_reads(path, join=profile == "default"))
+    expected = plain_scores(reads, all_pairs=profile == "metheor")
+    assert_agrees(heterogeneity(path, profile=profile), expected)
+
+
+def trimmed_amplicon(seed, n_reads):
+    """Reads trimmed at either end, with lost calls, many of them copies of each other."""
+    rng = random.Random(seed)
+    cpgs = set(range(10, 160, [2, 5, 12][seed % 3]))
+    lines = []
+    while len(lines) < n_reads:
+        start, end = (rng.choice([at, rng.randint(10, 160)]) for at in (10, 160))
+        if start < end:
+            line = sam_line(rng, "r", 0, "a", start, f"{end - start}M", cpgs, False, dropout=0.02)
+            lines += [line] * rng.choice([1, 1, 2, 7])
+    return lines
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_deep_amplicon_scores_as_it_does_shape_by_shape(tmp_path, monkeypatch, seed):
+    path = write_sam(tmp_path / "reads.sam", trimmed_amplicon(seed, 8000))
+    deep = heterogeneity(path)
+    monkeypatch.setattr(read_pairs, "_MANY_SHAPES", 10**9)
+    plain = heterogeneity(path)
+    pd.testing.assert_frame_equal(deep.fdrp, plain.fdrp, check_exact=True)
+    pd.testing.assert_frame_equal(deep.qfdrp, plain.qfdrp, rtol=0, atol=1e-6)
+
+
+def test_too_varied_an_amplicon_is_refused_with_a_share_that_passes(tmp_path, monkeypatch):
+    monkeypatch.setattr(deep_pairs, "MAX_COMPARISONS", 1_000_000)
+    lines = trimmed_amplicon(0, 4000)
+    with pytest.raises(InputError, match=r"too many to compare.*samtools view -s") as refusal:
+        heterogeneity(write_sam(tmp_path / "reads.sam", lines))
+    share = float(re.search(r"-s ([\d.]+\d)", str(refusal.value))[1])
+    fewer = random.Random(0).sample(lines, int(share * len(lines)))
+    assert len(heterogeneity(write_sam(tmp_path / "fewer.sam", fewer)).qfdrp) == 75
+
+
+def test_a_deep_amplicon_lies_in_one_tile(tmp_path, monkeypatch):
+    monkeypatch.setattr(tiles, "TILE_READS", 100)
+    monkeypatch.setattr(tiles, "_PILE_READS", 50)
+    path = write_sam(tmp_path / "reads.sam", trimmed_amplicon(1, 1000))
+    assert len(list(tiles.cut_tiles(open_calls(path, Filters()).batches))) == 1

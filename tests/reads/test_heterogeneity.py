@@ -163,19 +163,19 @@ def test_the_command_has_the_options_and_defaults_of_the_function():
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 @pytest.mark.parametrize(("signal_number", "threads"), [(signal.SIGINT, 2), (signal.SIGTERM, 1)])
 def test_a_signal_stops_a_long_comparison_and_leaves_nothing(sam, tmp_path, signal_number, threads):
-    # No two reads call the same sites, so comparing them all would take minutes.
-    patterns = ["".join(sites) for sites in product("Z.", repeat=16)]
+    # No two reads call the same sites, so comparing them all takes many seconds.
+    patterns = ["".join(sites) for sites in product("Z.", repeat=17)]
     script = """
 import sys
 from clockbook import cli
-from clockbook.reads.scores import read_pairs
-compare, calls = read_pairs._compare_shapes, []
+from clockbook.reads.scores import deep_pairs
+compare, calls = deep_pairs._compare_lanes, []
 def announce(*arguments):
     calls.append(None)
     if len(calls) == 2:
         print("comparing", flush=True)
     return compare(*arguments)
-read_pairs._compare_shapes = announce
+deep_pairs._compare_lanes = announce
 sys.exit(cli.main(sys.argv[1:]))
 """
     options = [sam(patterns, step=3), "--out", tmp_path / "out", "--threads", str(threads)]

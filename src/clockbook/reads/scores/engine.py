@@ -67,8 +67,7 @@ def score_tile(tile: Tile, rules: Rules, targets: Targets | None, cancelled: Eve
         )
     deep = owned & (depth >= rules.min_depth)
 
-    along = read_scores(shapes, deep, min_cpgs=rules.min_cpgs, min_depth=rules.min_depth)
-    fours = quartet_scores(shapes, deep, min_depth=rules.min_depth, unbiased=rules.unbiased)
+    # First, since these may refuse the tile.
     pairs = pair_scores(
         shapes,
         depth,
@@ -77,6 +76,8 @@ def score_tile(tile: Tile, rules: Rules, targets: Targets | None, cancelled: Eve
         all_pairs=rules.all_pairs,
         cancelled=cancelled,
     )
+    along = read_scores(shapes, deep, min_cpgs=rules.min_cpgs, min_depth=rules.min_depth)
+    fours = quartet_scores(shapes, deep, min_depth=rules.min_depth, unbiased=rules.unbiased)
     tables = {
         "pdr": Rows(loci[along.sites], along.pdr, along.depth),
         "mhl": Rows(loci[along.sites], along.mhl, along.depth),

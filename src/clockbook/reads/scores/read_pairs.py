@@ -2,9 +2,10 @@
 
 Whether two reads overlap enough, and which sites they share, depends only on their shapes. So
 pairs are counted between shapes, on states packed 64 sites to a word. All sums are integers,
-which makes them independent of the order of the reads.
+which makes them independent of the order of the reads. Sites with many shapes go to `deep_pairs`.
 """
 
+from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from threading import Event
 from typing import NamedTuple
@@ -13,13 +14,16 @@ import numpy as np
 
 from clockbook.io.reads.bits import ONE, kernel, lowest_bit, mix, popcount
 from clockbook.io.reads.calls import bounds_of
-from clockbook.reads.scores.patterns import Shapes
+from clockbook.reads.scores.deep_pairs import PairSums, sum_deep_pairs
+from clockbook.reads.scores.patterns import Shapes, sum_by_site
 
 #: Above this many reads at a site, the sums below would overflow.
 MAX_DEPTH = 5_000_000
 
 # Shares of common sites are summed in these units: exactly for up to 16 sites, else within 1e-6.
 _SHARE_UNITS = 720_720
+# With more shapes than this at a site, `deep_pairs` is quicker.
+_MANY_SHAPES = 150
 # With more pairs of patterns than this for each pattern, hashing beats comparing them all.
 _HASHING_PAYS = 8
 # Nothing can interrupt a kernel, so it returns after this much work: about a tenth of a second.
@@ -59,19 +63,52 @@ def pair_scores(
     """Score the sites in the mask ``passes`` at which some pair of reads qualifies.
 
     With ``all_pairs``, pairs that overlap too little count as alike, as they do in Metheor.
-    A deep amplicon can take minutes; setting ``cancelled`` abandons it.
+    A deep amplicon can take a minute; setting ``cancelled`` abandons it.
     """
-    first_site = shapes.sites[shapes.site_bounds[:-1]]
-    last_site = shapes.sites[shapes.site_bounds[1:] - 1]
-    n_passing = bounds_of(passes)
-    useful = np.flatnonzero(n_passing[last_site + 1] > n_passing[first_site])
+    spanning = shapes.end - shapes.start >= min_overlap
+    crowded = passes & (depth > _MANY_SHAPES)
+    if crowded.any():
+        crowded &= sum_by_site(shapes, spanning) > _MANY_SHAPES
+    useful = np.flatnonzero(spanning & _calls_any(shapes, passes & ~crowded))
+    sums = _sum_pairs(shapes, useful, min_overlap, cancelled)
+    for chosen, sites in _stretches(shapes, spanning, np.flatnonzero(crowded)):
+        found = sum_deep_pairs(shapes, chosen, sites, min_overlap, cancelled)
+        for whole, part in zip(sums, found, strict=True):
+            whole[sites] = part
+    pairs = depth * (depth - 1) // 2 if all_pairs else sums.pairs
+    sites = np.flatnonzero(passes & (pairs > 0))
+    pairs = pairs[sites]
+    return PairScores(sites, sums.differing[sites] / pairs, sums.shares[sites] / pairs)
+
+
+def _calls_any(shapes: Shapes, wanted: np.ndarray) -> np.ndarray:
+    return np.diff(bounds_of(wanted[shapes.sites])[shapes.site_bounds]) > 0
+
+
+def _ends(shapes: Shapes) -> tuple[np.ndarray, np.ndarray]:
+    return shapes.sites[shapes.site_bounds[:-1]], shapes.sites[shapes.site_bounds[1:] - 1]
+
+
+def _stretches(
+    shapes: Shapes, spanning: np.ndarray, sites: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Cut sites into stretches of about one read, and list the shapes that reach into each."""
+    first, last = _ends(shapes)
+    while len(sites):
+        reached = last[spanning & (first <= sites[0])].max()
+        own, sites = np.split(sites, [sites.searchsorted(reached, "right")])
+        yield np.flatnonzero(spanning & (first <= own[-1]) & (last >= own[0])), own
+
+
+def _sum_pairs(shapes: Shapes, useful: np.ndarray, min_overlap: int, cancelled: Event) -> PairSums:
+    first_site, last_site = _ends(shapes)
     n_patterns = np.diff(shapes.pattern_bounds)
     width = (last_site >> 6) - (first_site >> 6) + 1
     bounds = bounds_of(width * (n_patterns + 1))
     packed = _Packed(first_site >> 6, width, bounds, np.zeros(bounds[-1], np.uint64))
     _pack(shapes, useful, packed)
 
-    steps = np.zeros((len(passes) + 65, 3), np.int64)
+    steps = np.zeros((len(shapes.loci) + 65, 3), np.int64)
     common = np.empty(width.max(initial=0), np.uint64)
     table = np.empty((4 * n_patterns.max(initial=0), 2), np.int64)
     while len(useful):
@@ -79,12 +116,8 @@ def pair_scores(
             raise CancelledError
         n_done = _compare_shapes(shapes, packed, useful, min_overlap, common, table, steps)
         useful = useful[n_done:]
-    pairs, differing, shares = np.cumsum(steps[: len(passes)], axis=0).T
-    if all_pairs:
-        pairs = depth * (depth - 1) // 2
-    sites = np.flatnonzero(passes & (pairs > 0))
-    pairs = pairs[sites]
-    return PairScores(sites, differing[sites] / pairs, shares[sites] / _SHARE_UNITS / pairs)
+    pairs, differing, shares = np.cumsum(steps[: len(shapes.loci)], axis=0).T
+    return PairSums(pairs, differing, shares / _SHARE_UNITS)
 
 
 @kernel
@@ -134,8 +167,6 @@ def _compare_shapes(
             work += rows[a + 1] - rows[a] + rows[b + 1] - rows[b]
             if shapes.end[a] - shapes.start[b] < min_overlap:
                 break
-            if shapes.end[b] - shapes.start[b] < min_overlap:
-                continue
             low = max(packed.first[a], packed.first[b])
             width = min(packed.first[a] + packed.width[a], packed.first[b] + packed.width[b]) - low
             at_a = packed.bounds[a] + low - packed.first[a]

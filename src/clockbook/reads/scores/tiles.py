@@ -23,6 +23,7 @@ TILE_READS = 250_000
 _SCATTERED_RUN_FACTOR = 4
 _READS_PER_PIECE = 2_000
 _SAMPLES_PER_TILE = 50
+_PILE_READS = 20_000
 _FAR = 1 << 62
 
 
@@ -87,12 +88,21 @@ def cut_tiles(batches: Iterable[Reads], *, scratch: Path | None = None) -> Itera
         if not runs:
             return
         stride = max(TILE_READS, _READS_PER_PIECE * n_scattered) // step
-        inner = np.unique(np.sort(np.concatenate(samples))[stride::stride])
-        edges = [-_FAR, *inner.tolist(), _FAR]
         # A read reaches a locus from one read length away, and its mate from two.
-        for number, pieces in enumerate(_pieces(runs, np.array(edges), margin=2 * longest + 2)):
-            reads = concatenate([run.rows(first, stop) for run, first, stop in pieces])
-            yield Tile(edges[number], edges[number + 1], sort_by_start(reads))
+        starts, margin = np.sort(np.concatenate(samples)), 2 * longest + 2
+        inner = _clear_of_piles(starts[stride::stride], starts, margin, _PILE_READS // step)
+        edges = [-_FAR, *np.unique(inner).tolist(), _FAR]
+        for number, pieces in enumerate(_pieces(runs, np.array(edges), margin=margin)):
+            if pieces:
+                reads = concatenate([run.rows(first, stop) for run, first, stop in pieces])
+                yield Tile(edges[number], edges[number + 1], sort_by_start(reads))
+
+
+def _clear_of_piles(edges: np.ndarray, starts: np.ndarray, margin: int, pile: int) -> np.ndarray:
+    """Move edges out of deep amplicons, since the tiles on both sides would load them whole."""
+    tried = edges[:, None] + (margin + 1) * np.array([0, -2, 2, -4, 4])
+    shared = starts.searchsorted(tried + margin) - starts.searchsorted(tried - margin)
+    return tried[np.arange(len(edges)), shared.clip(pile).argmin(axis=1)]
 
 
 def _sorted_runs(batches: Iterable[Reads]) -> Iterator[tuple[Reads, bool]]:
