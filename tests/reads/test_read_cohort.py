@@ -119,7 +119,7 @@ def test_scores_join_by_locus_and_a_gap_is_not_zero(tmp_path):
 def test_one_added_sample_costs_one_sample(data, cohort, monkeypatch):
     read = []
     original = counts.read_counts
-    monkeypatch.setattr(counts, "read_counts", lambda p: read.append(p.name) or original(p))
+    monkeypatch.setattr(counts, "read_counts", lambda p, **_: read.append(p.name) or original(p))
     sheet = with_sample(data, "new", draw_sites(50, np.random.default_rng(5)))
     assert len(load(data[0], sheet).samples) == N_SAMPLES + 1
     assert read == ["new.cov"]

@@ -4,6 +4,7 @@ Each folder holds simulated files as that release wrote them. Never regenerate o
 """
 
 import inspect
+from dataclasses import replace
 from operator import attrgetter
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import pandas as pd
 import pytest
 
 import clockbook as cb
+from clockbook.reads.tracks import Scoring
 
 STORED = Path(__file__).parent / "0.1.0"
 SIGNATURES = [line.split() for line in (STORED / "signatures.txt").read_text().splitlines()]
@@ -29,6 +31,24 @@ def test_a_window_clock_and_a_forest_give_the_same_ages():
     clocks = [STORED / "window_clock.csv", STORED / "forest_clock.csv"]
     ages = cb.predict_reads(STORED / "reads.csv", clocks)
     pd.testing.assert_frame_equal(ages, stored("read_predictions.csv"), rtol=1e-12)
+
+
+def test_a_window_clock_gives_the_same_ages_on_counts_with_cpgs_on_its_edges():
+    ages = cb.predict_reads(STORED / "counts.csv", STORED / "window_clock.csv")
+    pd.testing.assert_frame_equal(ages, stored("count_predictions.csv"), rtol=1e-12)
+
+
+def test_a_clock_joins_strands_only_if_its_file_says_so(tmp_path):
+    old = cb.load_clock(STORED / "window_clock.csv")
+    cb.save_clock(old, tmp_path / "again.csv")
+    cb.save_clock(replace(old, measuring=Scoring().measuring(10)), tmp_path / "new.csv")
+    before = stored("count_predictions.csv")["window_250"]
+    again, new = (
+        cb.predict_reads(STORED / "counts.csv", tmp_path / name)["window_250"] - before
+        for name in ("again.csv", "new.csv")
+    )
+    assert again.abs().max() < 1e-9
+    assert (new.abs() > 1e-9).to_dict() == {"report": True, "methylkit": True, "coverage": False}
 
 
 def test_a_study_file_opens_whole():

@@ -21,11 +21,11 @@ ARRAY, READ_LINEAR, READ_FOREST = "array", "read_linear", "read_forest"
 MEASURING = ("min_coverage", "min_depth", "ignore_start", "ignore_end", "unbiased")
 FURTHER_MEASURING = (
     *("metheor", "min_cpgs", "min_mapq", "min_base_quality", "min_overlap"),
-    *("ignore_start_r2", "ignore_end_r2", "keep_duplicates"),
+    *("ignore_start_r2", "ignore_end_r2", "keep_duplicates", "join_strands"),
 )
-"""Settings that a clock holds only if they are not the default."""
+"""Settings that a clock holds only if they are not as release 0.1.0 had them."""
 # Any call counts, as in the scripts that such tables are published with.
-_AT_POSITIONS = dict(zip(MEASURING, (1, 2, 0, 0, 1), strict=True))
+_AT_POSITIONS = dict(zip(MEASURING, (1, 2, 0, 0, 1), strict=True), join_strands=1)
 
 _BY_MODEL = "blood model"
 _TYPICAL_AGES = (5, 120)

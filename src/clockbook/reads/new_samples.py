@@ -171,14 +171,15 @@ def _share_outside(clock: Clock, values: np.ndarray) -> np.ndarray:
 
 
 def _measure(path: Path, clock: Clock, genome: dict[str, Path]) -> np.ndarray:
+    joined = bool(clock.measuring.get("join_strands"))
     with TemporaryDirectory() as folder:
         files = dict(genome)
         if regions := clock.provenance.get("within_regions"):
             files["regions"] = Path(folder, "regions.bed")
             files["regions"].write_text(re.sub(r"(\S+):(\d+)-(\d+) ?", r"\1\t\2\t\3\n", regions))
-        sample = load_tracks(path, Scoring.restore(clock.measuring, **files))
+        sample = load_tracks(path, Scoring.restore(clock.measuring, **files), join_strands=joined)
     min_coverage = clock.measuring["min_coverage"]
-    is_base = (clock.loci["measure"] == "window_1").to_numpy()
+    is_base = (clock.loci["measure"] == "window_1").to_numpy() & joined
     values = np.empty(len(is_base))
     values[~is_base] = values_at(sample, clock.loci[~is_base], min_coverage=min_coverage)
     values[is_base] = _at_cytosines(sample, clock.loci[is_base], min_coverage)

@@ -57,15 +57,16 @@ class Scoring:
     def measuring(self, min_coverage: int) -> dict[str, int]:
         """Give the whole numbers from which a clock restores these settings."""
         now, usual = (vars(s) | {"metheor": s.profile == "metheor"} for s in (self, Scoring()))
-        changed = [key for key in FURTHER_MEASURING if now[key] != usual[key]]
-        now["min_coverage"] = min_coverage
+        now |= {"min_coverage": min_coverage, "join_strands": True}
+        changed = [key for key in FURTHER_MEASURING if now[key] != usual.get(key, False)]
         return {key: int(now[key]) for key in (*MEASURING, *changed)}
 
     @classmethod
     def restore(cls, measuring: Mapping[str, int], **files: Path) -> "Scoring":
         """Undo `measuring`."""
         settings: dict[str, Any] = {**measuring, **files}
-        del settings["min_coverage"]
+        for key in ("min_coverage", "join_strands"):
+            settings.pop(key, None)
         for key in settings.keys() & {"unbiased", "keep_duplicates"}:
             settings[key] = bool(settings[key])
         return cls(profile="metheor" if settings.pop("metheor", 0) else "default", **settings)
@@ -142,7 +143,7 @@ class Tracks:
         return loci[:, first:last].copy()
 
 
-def load_tracks(path: Path, scoring: Scoring) -> Tracks:
+def load_tracks(path: Path, scoring: Scoring, *, join_strands: bool = True) -> Tracks:
     """Score a read file, or index a count file, unless the cache has it already."""
     if holds_reads(path):
         key: tuple[object, ...] = (path, scoring)
@@ -150,12 +151,13 @@ def load_tracks(path: Path, scoring: Scoring) -> Tracks:
         def fill(folder: Path) -> None:
             write_tracks(folder, *_score(path, scoring))
     else:
-        key = (path, scoring.regions)
+        key = (path, scoring.regions, join_strands)
 
         def fill(folder: Path) -> None:
             from clockbook.io.reads.counts import read_counts
 
-            write_tracks(folder, {COUNTS: _within(read_counts(path), scoring.regions)})
+            counts = read_counts(path, join_strands=join_strands)
+            write_tracks(folder, {COUNTS: _within(counts, scoring.regions)})
 
     return Tracks.open(cached_folder("samples", (code_digest(), *key), fill))
 

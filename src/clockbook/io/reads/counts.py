@@ -36,15 +36,16 @@ _STRANDS = _BOTTOM | {"+", "1", "+1", "f", "c", "plus", "forward", ".", "*", "",
 _BETA_ROUNDING = 0.0101
 
 
-def read_counts(path: str | Path) -> pd.DataFrame:
+def read_counts(path: str | Path, *, join_strands: bool = True) -> pd.DataFrame:
     """Read one sample's methylation counts. The format is told from the content.
 
     Returns
     -------
     One row per covered CpG cytosine, in the file's order: `chrom`, `start` (0-based),
-    `methylated` and `unmethylated`. A row that the file puts on the bottom strand moves to the C
-    of the top strand, as a read's call does; ``attrs["by_cpg"]`` says that all rows lie there.
-    ``attrs["counted"]`` is false for a plain bedGraph, whose sites get `NOMINAL_COVERAGE`.
+    `methylated` and `unmethylated`. With `join_strands`, a row that the file puts on the bottom
+    strand moves to the C of the top strand, as a read's call does; ``attrs["by_cpg"]`` says that
+    all rows lie there. ``attrs["counted"]`` is false for a plain bedGraph, whose sites get
+    `NOMINAL_COVERAGE`.
 
     Raises
     ------
@@ -57,6 +58,8 @@ def read_counts(path: str | Path) -> pd.DataFrame:
     with open_text(path) as stream:
         head = _head(stream)
         if layout := find_layout(head, path):
+            if not join_strands:
+                layout = layout._replace(columns=[c.replace("strand", "_") for c in layout.columns])
             _check_track("".join(head[: layout.n_skipped]), path)
             parts += _parts("".join(head[layout.n_skipped :]), stream, layout, chromosomes, path)
     chrom = np.concatenate([part[0] for part in parts])
