@@ -1,13 +1,13 @@
 from .age_acceleration import acceleration as acceleration
 from .audit import clock_inputs as clock_inputs
 from .audit import coverage as coverage
-from .audit import filling_error as filling_error
 from .audit import residuals as residuals
 from .blood_cells import with_cell_fractions as with_cell_fractions
 from .candidates import rank_cpgs as rank_cpgs
 from .cohort import Cohort as Cohort
 from .elastic_net import TwinNets as TwinNets
 from .elastic_net import twin_nets as twin_nets
+from .filling import filling_error as filling_error
 from .importance import importances as importances
 from .importance import rank_correlations as rank_correlations
 from .quality import sample_checks as sample_checks
