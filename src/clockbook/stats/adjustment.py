@@ -115,10 +115,15 @@ class Adjustment:
     def __init__(self, samples: pd.DataFrame, variables: Sequence[str]) -> None:
         self.variables = [name for name in variables if is_known(samples, name)]
         fixed = [name for name in self.variables if name in ("cohort", "batch")]
-        columns = [_covariate(samples, name) for name in self.variables if name not in fixed]
+        has_batch_error = is_known(samples, "batch") and "batch" not in fixed
+        others = [name for name in self.variables if name not in fixed]
+        columns = [_covariate(samples, name) for name in others if name != "donor"]
+        if "donor" in others:
+            # A stratum costs nothing and a column much, and donors outnumber batches.
+            columns.append(pd.get_dummies(stratum_codes(samples, fixed)).to_numpy(dtype=float))
+            fixed = ["donor"]
         covariates = np.column_stack([np.empty((len(samples), 0)), *columns])
         self.rows = np.isfinite(covariates).all(axis=1)
-        has_batch_error = is_known(samples, "batch") and "batch" not in fixed
         samples = samples[self.rows]
         strata = stratum_codes(samples, fixed)
         self._regressions = [
