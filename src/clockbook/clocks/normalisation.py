@@ -8,7 +8,7 @@ import pandas as pd
 
 from clockbook.clocks.references import dunedinpace_background, retired_background
 
-_SAMPLES_PER_BLOCK = 16
+_SAMPLES_PER_BLOCK = 32
 _MAX_RETIRED_ON_EPIC_V2 = 0.01
 
 
@@ -73,11 +73,11 @@ def _sample_blocks(
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Copy a few samples at a time, at the given columns; a column of -1 is all NaN."""
     present = np.flatnonzero(columns >= 0)
-    for start in range(0, len(samples), _SAMPLES_PER_BLOCK):
-        rows = samples[start : start + _SAMPLES_PER_BLOCK]
-        values = np.full((len(rows), len(columns)), np.nan)
-        values[:, present] = matrix[rows].take(columns[present], axis=1)
-        yield rows, values
+    for rows in pd.Index(samples).groupby(samples // _SAMPLES_PER_BLOCK).values():
+        # Each CpG's values lie together, so a run of samples is far quicker to fetch than a list.
+        values = np.full((len(columns), rows[-1] + 1 - rows[0]), np.nan)
+        values[present] = matrix[rows[0] : rows[-1] + 1].T[columns[present]]
+        yield rows, values.T[rows - rows[0]]
 
 
 def _refusals(observed: np.ndarray, in_model: np.ndarray, threshold: float) -> np.ndarray:

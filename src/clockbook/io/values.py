@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 
 MISSING = frozenset(
     {"", ".", "-", "--", "?", "na", "n/a", "n.a.", "nan", "-nan", "null", "none", "<na>", "nd"}
@@ -24,6 +25,7 @@ def clean(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell
 
 
+@lru_cache(maxsize=2**16)  # A sheet's cells repeat, and are folded for each role in turn.
 def fold(text: str) -> str:
     """Reduce text to a form in which letter case, character width and spacing do not count."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())

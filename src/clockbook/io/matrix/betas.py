@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from numpy.typing import DTypeLike
 
 from clockbook.io.containers import as_text
 from clockbook.io.matrix.blocks import as_betas, open_matrix, replicates_note
@@ -101,12 +102,12 @@ def _collect(
     names, blocks = [], []
     for probes, values in matrix.blocks:
         names.append(probes)
-        blocks.append(np.asarray(values, dtype))
+        blocks.append(np.asarray(values, dtype) if dtype is np.float32 else values)
     probes = names[0].append(names[1:])
     check_unique(probes, source)
     cpgs = without_suffixes(probes)
     keep = np.full(len(cpgs), True) if wanted is None else wanted.get_indexer(cpgs) >= 0
-    values = _stack(blocks, keep)
+    values = _stack(blocks, keep, dtype or np.result_type(*{block.dtype for block in blocks}))
     epic_v2, cpgs = not cpgs.equals(probes), cpgs[keep]
     notes = (*matrix.notes, *([replicates_note(cpgs)] if epic_v2 else []))
     if cpgs.has_duplicates:
@@ -116,9 +117,9 @@ def _collect(
     return betas
 
 
-def _stack(blocks: list[np.ndarray], keep: np.ndarray) -> np.ndarray:
+def _stack(blocks: list[np.ndarray], keep: np.ndarray, dtype: DTypeLike) -> np.ndarray:
     """Join the kept rows of blocks, letting go of each block once it is copied."""
-    values = np.empty((keep.sum(), blocks[0].shape[1]), np.result_type(*{b.dtype for b in blocks}))
+    values = np.empty((keep.sum(), blocks[0].shape[1]), dtype)
     filled = 0
     while blocks:
         block = blocks.pop(0)

@@ -139,7 +139,9 @@ def _numbers(table: pd.DataFrame, source: str | Path) -> np.ndarray:
     """Take the values as floats of their own precision, parsing any that are stored as text."""
     dtypes = set(table.dtypes)
     if all(map(pd.api.types.is_numeric_dtype, dtypes)):
-        values = table.to_numpy(np.float32 if dtypes == {np.dtype(np.float32)} else np.float64)
+        if dtypes == {np.dtype(np.float32)}:
+            return table.to_numpy()
+        values = table.to_numpy(np.float64)
         gaps = np.isnan(values)
         # R's NA is a signalling NaN, on which arithmetic warns.
         return np.where(gaps, np.nan, values) if gaps.any() else values
