@@ -32,6 +32,7 @@ SETTINGS: dict[str, Any] = {
         "heterogeneity_clocks": {"n_repeats": 1},
         "window_clocks": {"n_repeats": 1},
         "minimal_clocks": {"n_repeats": 1},
+        "read_groups": {"n_repeats": 1},
     },
 }
 N_REFERENCE, N_PER_SITE, N_IN_TRIAL = 480, 216, 48
