@@ -111,6 +111,7 @@ def test_compression_and_encoding_change_nothing(write, content):
 
 def test_chunks_change_neither_sites_nor_line_numbers(write, monkeypatch):
     monkeypatch.setattr(counts, "_CHUNK_CHARACTERS", 500)
+    monkeypatch.setattr(counts, "_FIRST_ROOM", 1)
     assert read_counts(write(COVERAGE * 60)).to_numpy().tolist() == SITES * 60
     with pytest.raises(InputError, match=r"line 181: 'chr2\\t5'"):
         read_counts(write(COVERAGE * 60 + "chr2\t5"))

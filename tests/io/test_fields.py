@@ -3,7 +3,7 @@ import random
 import numpy as np
 import pytest
 
-from clockbook.io.reads.fields import split_columns
+from clockbook.io.reads.fields import Strings, split_columns
 
 
 def column_of(cells):
@@ -21,8 +21,33 @@ def test_numbers_equal_pythons():
     assert column_of(others).numbers() == pytest.approx(expected, rel=1e-14, abs=0)
 
 
+def test_even_lines_split_as_python_splits_them():
+    rows = [["a", "", "12"], ["", "bc", ""], ["d", "e", "f"]]
+    for lines, expected in [(rows, rows), ([["a"], [*"bcd", "", ""]], [["a", "", ""], [*"bcd"]])]:
+        columns, _ = split_columns("".join(",".join(row) + "\n" for row in lines).encode(), ",", 3)
+        found = [
+            [texts[code] for code in codes] for codes, texts in map(Strings.factorize, columns)
+        ]
+        assert list(map(list, zip(*found, strict=True))) == expected
+
+
 def test_anything_else_is_no_number():
-    cells = ["", ".", "-1", "NA", "1x", "x1", "1.2.3", "1e", "e5", "1e999", "12345678x", "1é", "1:"]
+    cells = [
+        "",
+        ".",
+        "-1",
+        "NA",
+        "1x",
+        "x1",
+        "1.2.3",
+        "1.23456789x",
+        "1e",
+        "e5",
+        "1e999",
+        "12345678x",
+        "1é",
+        "1:",
+    ]
     assert np.isnan(column_of(cells).numbers()).all()
 
 

@@ -172,7 +172,7 @@ def _within(counts: pd.DataFrame, path: Path | None) -> pd.DataFrame:
         return counts
     from clockbook.io.annotation import read_regions
 
-    sites = _keyed(counts).assign(end=counts["start"] + 1 + counts.attrs["by_cpg"])
+    sites = _keyed(counts).assign(end=counts["start"].astype(np.int64) + 1 + counts.attrs["by_cpg"])
     return counts[Regions(_keyed(read_regions(path))).overlap(sites)]
 
 

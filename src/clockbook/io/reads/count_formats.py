@@ -57,7 +57,7 @@ def _may_be_totals(first: np.ndarray, second: np.ndarray) -> str:
 
 
 def _may_be_depths(methylated: np.ndarray, unmethylated: np.ndarray) -> str:
-    percent = 100 * methylated / (methylated + unmethylated)
+    percent = 100.0 * methylated / (methylated + unmethylated)
     if len(percent) < _SITES_TO_JUDGE or (percent % 1).any() or not percent.all():
         return ""
     return (

@@ -21,8 +21,8 @@ NOMINAL_COVERAGE = 10_000
 _HEAD_LINES = 100
 # Small enough for a chunk's columns to stay in the processor's cache.
 _CHUNK_CHARACTERS = 2**19
+_FIRST_ROOM = 2**18
 _TEXT_COLUMNS = ("chrom", "context", "code", "strand")
-_COUNTS = ("methylated", "unmethylated")
 # MethylDackel's track line ends with what its values are.
 _NOT_LEVELS = {
     r'methylation counts"': "read depths, from MethylDackel's --counts",
@@ -42,10 +42,10 @@ def read_counts(path: str | Path, *, join_strands: bool = True) -> pd.DataFrame:
     Returns
     -------
     One row per covered CpG cytosine, in the file's order: `chrom`, `start` (0-based),
-    `methylated` and `unmethylated`. With `join_strands`, a row that the file puts on the bottom
-    strand moves to the C of the top strand, as a read's call does; ``attrs["by_cpg"]`` says that
-    all rows lie there. ``attrs["counted"]`` is false for a plain bedGraph, whose sites get
-    `NOMINAL_COVERAGE`.
+    `methylated` and `unmethylated`, as 32-bit integers. With `join_strands`, a row that the file
+    puts on the bottom strand moves to the C of the top strand, as a read's call does;
+    ``attrs["by_cpg"]`` says that all rows lie there. ``attrs["counted"]`` is false for a plain
+    bedGraph, whose sites get `NOMINAL_COVERAGE`.
 
     Raises
     ------
@@ -54,22 +54,25 @@ def read_counts(path: str | Path, *, join_strands: bool = True) -> pd.DataFrame:
         breaks its format.
     """
     chromosomes: dict[str, int] = {}
-    parts = [np.empty((4, 0), np.int32)]
+    sites = np.empty((4, 0), np.int32)
     with open_text(path) as stream:
         head = _head(stream)
         if layout := find_layout(head, path):
             if not join_strands:
                 layout = layout._replace(columns=[c.replace("strand", "_") for c in layout.columns])
             _check_track("".join(head[: layout.n_skipped]), path)
-            parts += _parts("".join(head[layout.n_skipped :]), stream, layout, chromosomes, path)
-    chrom = np.concatenate([part[0] for part in parts])
-    numbers = np.concatenate([part[1:] for part in parts], axis=1, dtype=np.int64)
-    counts = pd.DataFrame(numbers.T, columns=["start", *_COUNTS], copy=False)
-    counts.insert(0, "chrom", pd.Categorical.from_codes(chrom, pd.Index(chromosomes, dtype=str)))
+            rows = "".join(head[layout.n_skipped :])
+            sites = _gather(_parts(rows, stream, layout, chromosomes, path))
+    codes, start, methylated, unmethylated = sites
+    chrom = pd.Categorical.from_codes(codes, pd.Index(chromosomes, dtype=str), validate=False)
+    counts = pd.DataFrame(
+        {"chrom": chrom, "start": start, "methylated": methylated, "unmethylated": unmethylated},
+        copy=False,
+    )
     counts.attrs["counted"] = layout is None or _is_counted(layout.columns)
     counts.attrs["by_cpg"] = layout is not None and _is_by_cpg(layout)
     if layout and len(counts):
-        _check_reading(layout, numbers[1], numbers[2], path)
+        _check_reading(layout, methylated, unmethylated, path)
     return counts
 
 
@@ -152,16 +155,31 @@ def _parts(
         known = [chromosomes.setdefault(name, len(chromosomes)) if name else -1 for name in names]
         sites[0] = np.take(known, codes)
         kept = sound & (sites[2] | sites[3] != 0)
-        yield sites if kept.all() else sites[:, kept]
+        yield sites if kept.all() else sites.compress(kept, axis=1)
         head, n_lines = "", n_lines + len(kept)
     if not any_wanted:
         raise InputError(f"{path} has no row for the methylation of a CpG. Give the file that has.")
 
 
+def _gather(parts: Iterator[np.ndarray]) -> np.ndarray:
+    """Put parts end to end as they come. Holding them all first would double the memory."""
+    whole, n = np.empty((4, _FIRST_ROOM), np.int32), 0
+    for part in parts:
+        if (stop := n + part.shape[1]) > whole.shape[1]:
+            # Room that is never written takes no memory.
+            whole, full = np.empty((4, 4 * stop), np.int32), whole
+            whole[:, :n] = full[:, :n]
+        whole[:, n:stop], n = part, stop
+    return whole[:, :n]
+
+
 def _tidy(text: str, separator: str) -> tuple[bytes, str]:
     """Rid whole lines of quotes and padding, and give the one letter that then separates cells."""
     if separator == " ":
-        text, separator = "\n".join("\t".join(line.split()) for line in text.split("\n")), "\t"
+        text = text.replace(" ", separator := "\t")
+        is_gap = np.frombuffer(f"\n{text}".encode(), np.uint8) <= ord("\n")
+        if (is_gap[1:] & is_gap[:-1]).any():
+            text = "\n".join("\t".join(line.split()) for line in text.split("\n"))
     if '"' in text or " " in text:
         text = text.replace('"', "").replace(" ", "")
     return (text if text.endswith("\n") else text + "\n").encode(), separator

@@ -15,6 +15,7 @@ PADDING = 64
 
 _POWERS = 10.0 ** np.arange(309)
 _ZEROS = np.uint64(int.from_bytes(b"00000000"))
+_LOW_BYTES = np.array([(1 << 8 * n) - 1 for n in range(9)], np.uint64)
 
 
 class Strings(NamedTuple):
@@ -67,8 +68,11 @@ def split_columns(text: bytes, separator: str, width: int) -> tuple[list[Strings
     too_long = np.zeros(starts.shape[1], bool)
     # One list of ends, made first, spares the second loop from guessing where each line stops.
     ends = np.empty(len(data), np.int32)
-    _find_ends(data, ord(separator), ends)
-    _split(data, ends, starts, sizes, too_long)
+    n_cells = _find_ends(data, ord(separator), ends)
+    if n_cells == starts.size and (data.take(ends[width - 1 : n_cells : width]) == ord("\n")).all():
+        _split_evenly(ends, starts, sizes)
+    else:
+        _split(data, ends, starts, sizes, too_long)
     return [Strings(starts[k], sizes[k], data) for k in range(width)], too_long
 
 
@@ -81,7 +85,7 @@ def _count_lines(data: np.ndarray) -> int:
 
 
 @kernel
-def _find_ends(data: np.ndarray, separator: int, out: np.ndarray) -> None:
+def _find_ends(data: np.ndarray, separator: int, out: np.ndarray) -> int:
     n = 0
     for first in range(0, len(data) - PADDING, 64):
         ends = find_letter(data, first, ord("\n")) | find_letter(data, first, separator)
@@ -91,6 +95,18 @@ def _find_ends(data: np.ndarray, separator: int, out: np.ndarray) -> None:
                 out[np.uint64(at + k)] = first + lowest_bit(ends)
                 ends &= ends - ONE
             at += 12
+    return n
+
+
+@kernel
+def _split_evenly(ends: np.ndarray, starts: np.ndarray, sizes: np.ndarray) -> None:
+    width = len(starts)
+    for column in range(width):
+        start, size = starts[column], sizes[column]
+        for row in range(len(start)):
+            cell = np.uint64(row * width + column)
+            start[row] = first = ends[cell - ONE] + 1 if cell else 0
+            size[row] = ends[cell] - first
 
 
 @kernel
@@ -115,13 +131,40 @@ def _split(
 
 @kernel
 def _read_numbers(column: Strings, out: np.ndarray) -> None:
-    for row in range(len(out)):
-        start, size = np.int64(column.start[row]), np.int64(column.size[row])
-        digits = (word_at(column.data, start) ^ _ZEROS) << np.uint64(64 - 8 * size & 63)
-        if 0 < size <= 8 and not _above_nine(digits):  # as most are
-            out[row] = _merge_digits(digits)
+    """Read short whole numbers while the column has no others, and then any."""
+    for first in range(len(out)):
+        start, size = np.int64(column.start[first]), np.int64(column.size[first])
+        digits = _digits_at(column.data, start, size)
+        if not 0 < size <= 8 or _above_nine(digits):
+            return _read_decimals(column, first, out)
+        out[first] = _merge_digits(digits)
+    return None
+
+
+@kernel
+def _read_decimals(column: Strings, first: int, out: np.ndarray) -> None:
+    """Treat 0, 37.5 and 33.333333333333336 alike: guessing which comes next costs more."""
+    data = column.data
+    for row in range(first, len(out)):
+        start, size = np.int64(column.start[np.uint64(row)]), np.int64(column.size[np.uint64(row)])
+        n_whole = min(lowest_bit(_above_nine(word_at(data, start) ^ _ZEROS)) >> 3, size)
+        point, n_left = start + n_whole, max(size - n_whole - 1, 0)
+        high = (word_at(data, point + 1) ^ _ZEROS) & _LOW_BYTES[np.uint64(min(n_left, 8))]
+        low = (word_at(data, point + 9) ^ _ZEROS) & _LOW_BYTES[
+            np.uint64(min(max(n_left - 8, 0), 8))
+        ]
+        is_plain = (n_whole > 0) & ((n_whole == size) | (data[np.uint64(point)] == ord(".")))
+        if is_plain & (n_left <= 16) & (_above_nine(high) | _above_nine(low) == 0):
+            fraction = (_merge_digits(high) * 10**8 + _merge_digits(low)) / 1e16
+            out[np.uint64(row)] = _merge_digits(_digits_at(data, start, n_whole)) + fraction
         else:
-            out[row] = _read_number(column.data, start, start + size)
+            out[np.uint64(row)] = _read_number(data, start, start + size)
+
+
+@kernel
+def _digits_at(data: np.ndarray, start: int, size: int) -> np.uint64:
+    """Load one to eight digits, one to a byte, with zeros before them."""
+    return (word_at(data, start) ^ _ZEROS) << np.uint64(64 - 8 * size & 63)
 
 
 @kernel
