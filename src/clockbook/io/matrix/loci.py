@@ -14,7 +14,8 @@ from clockbook.io.matrix.probes import probes_named
 from clockbook.io.sheet.samples import read_samples
 from clockbook.io.values import examples
 
-_SPAN = r"\d+(?:[-:_.]\d+)?"
+_BASE = r"\d+(?:,\d{3})*"  # Genome browsers group the digits.
+_SPAN = rf"{_BASE}(?:[-:_.]{_BASE})?"
 _NAMINGS = (rf"(?:chr\w+[-:_.]|\w[\w.]*:){_SPAN}", rf"(?:\d\d?|[xyzw]|mt?)_{_SPAN}")
 """Samples too can be named like ``1_100``, so that counts only where nothing plainer is found."""
 _PARTS = r"^(?P<chrom>.+(?=:\d+(?:-\d+)?$)|.+?)[-:_.](?P<first>\d+)(?:[-:_.](?P<last>\d+))?$"
@@ -85,7 +86,7 @@ def _read_named(path: Path) -> tuple[pd.DataFrame, list[str]]:
 
 
 def _places(names: pd.Index, path: Path) -> pd.MultiIndex:
-    parts = names.astype(object).str.extract(_PARTS)
+    parts = names.astype(object).str.replace(",", "").str.extract(_PARTS)
     first, last = parts["first"].astype(float), parts["last"].fillna(parts["first"]).astype(float)
     if (wrong := ~(first.le(last) & last.between(1, _MAX_POSITION))).any():
         raise InputError(
