@@ -35,3 +35,18 @@ def test_a_locus_does_not_depend_on_its_neighbours():
     rng = np.random.default_rng(0)
     values, age = rng.random((12, 2500)), rng.random(12)
     np.testing.assert_array_equal(spearman(values, age)[:, ::-1], spearman(values[:, ::-1], age))
+
+
+@pytest.mark.parametrize("n_samples", [256, 900], ids=["single precision", "double precision"])
+def test_many_subsets_with_ages_of_their_own_equal_scipy(n_samples):
+    rng = np.random.default_rng(0)
+    age = rng.normal(size=n_samples).astype(np.float32)
+    values = np.column_stack([age, -age, age.round(), rng.integers(0, 5, n_samples)])
+    ages = np.array([age] * 20 + [rng.permutation(age), age, rng.permutation(age).round()])
+    subsets = rng.random(ages.shape) < 0.7
+    subsets[0] = True
+    expected = [
+        [spearmanr(locus[used], own[used]).statistic for locus in values.T]
+        for own, used in zip(ages, subsets, strict=True)
+    ]
+    np.testing.assert_allclose(spearman(values, ages, subsets), expected, atol=1e-12)

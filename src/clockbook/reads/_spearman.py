@@ -1,15 +1,20 @@
 """Spearman's correlation of every locus with age, with ties and gaps, in many subsets at once.
 
 Each locus is sorted once. Its ranks within any subset of the samples then follow from running
-counts, so the training sets of a whole nested cross-validation cost little more than one.
+counts, so the training sets of every deal, and of every shuffle of the ages, share that sort.
 """
 
 import numpy as np
 from numba import njit
 
-_LOCI_PER_CHUNK = 1024
-_MISSING = np.uint64(0xFFFFFFFF)
-_SHIFT = np.uint64(32)
+from clockbook.reads._lanes import N_LANES, load, store
+
+_LOCI_PER_CHUNK = 128
+_MAX_SINGLE = 256
+"""The sums are whole numbers below n³, which single precision holds exactly up to this n."""
+_GAP = 2**31 - 1
+_SAMPLE = 2**32 - 1
+_Bundle = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 def spearman(values: np.ndarray, age: np.ndarray, subsets: np.ndarray | None = None) -> np.ndarray:
@@ -20,94 +25,115 @@ def spearman(values: np.ndarray, age: np.ndarray, subsets: np.ndarray | None = N
     values
         Samples by loci, compared in single precision. NaN is a gap.
     age
-        One age per sample.
+        One age per sample, or a row of them for each subset.
     subsets
-        Boolean, subsets by samples. The default is one subset of all samples.
+        Boolean, subsets by samples. By default each row of ages has all samples.
 
     Returns
     -------
     Subsets by loci. NaN where fewer than three samples remain, or either side is constant.
     """
-    if subsets is None:
-        subsets = np.ones((1, len(age)), dtype=bool)
-    _, age_level = np.unique(age, return_inverse=True)
-    member = np.ascontiguousarray(subsets.T, dtype=np.float64)
-    rho = np.empty((values.shape[1], len(subsets)))
-    sample = np.arange(len(age), dtype=np.uint64)
-    for first in range(0, len(rho), _LOCI_PER_CHUNK):
-        chunk = slice(first, first + _LOCI_PER_CHUNK)
-        keys = _sortable(values[:, chunk].T).astype(np.uint64)
-        keys <<= _SHIFT
-        keys |= sample
+    age, subsets = np.broadcast_arrays(np.atleast_2d(age), True if subsets is None else subsets)
+    values = np.ascontiguousarray(values, dtype=np.float32)
+    bundles = _bundles(age, subsets)
+    rho = np.empty((len(subsets), values.shape[1]))
+    for first in range(0, values.shape[1], _LOCI_PER_CHUNK):
+        keys = _sort_keys(values, first, min(_LOCI_PER_CHUNK, values.shape[1] - first))
         keys.sort(axis=1)
-        _correlate(keys, age_level, member, rho[chunk])
-    return rho.T
+        for rows, level, member in bundles:
+            _correlate(keys, level, member, rows, rho, first)
+    return rho
 
 
-def _sortable(values: np.ndarray) -> np.ndarray:
-    """Map floats to unsigned integers of the same order, with gaps last."""
-    floats = np.add(values, np.float32(0), dtype=np.float32, order="C")  # makes -0.0 equal 0.0
-    bits = floats.view(np.int32)
-    keys = bits ^ ((bits >> 31) | np.int32(-(2**31)))
-    keys |= -np.isnan(floats).view(np.int8)
-    return keys.view(np.uint32)
+def _bundles(age: np.ndarray, subsets: np.ndarray) -> list[_Bundle]:
+    """Gather subsets that have the same ages: their rows, the ages' order, and a lane for each."""
+    alike: dict[bytes, list[int]] = {}
+    for row, own in enumerate(age):
+        alike.setdefault(own.tobytes(), []).append(row)
+    bundles = []
+    for same in alike.values():
+        level = np.unique(age[same[0]], return_inverse=True)[1]
+        precision = np.float32 if len(level) <= _MAX_SINGLE else np.float64
+        for rows in np.split(np.array(same), range(N_LANES, len(same), N_LANES)):
+            member = np.zeros((len(level), N_LANES), dtype=precision)
+            member[:, : len(rows)] = subsets[rows].T
+            bundles.append((rows, level, member))
+    return bundles
+
+
+@njit(cache=True, nogil=True)
+def _sort_keys(values: np.ndarray, first: int, n_loci: int) -> np.ndarray:
+    """Give integers that sort as each locus's values do, gaps last, with the sample below."""
+    keys = np.empty((n_loci, len(values)), dtype=np.int64)
+    order = np.empty(n_loci, dtype=np.int32)
+    for sample in range(len(values)):
+        bits = values[sample, first : first + n_loci].view(np.int32)
+        for locus in range(n_loci):
+            size = bits[locus] & _GAP
+            signed = -size if bits[locus] < 0 else size
+            order[locus] = _GAP if size > 0x7F800000 else signed  # NaN lies above infinity
+        for locus in range(n_loci):
+            keys[locus, sample] = np.int64(order[locus]) << 32 | sample
+    return keys
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _correlate(
-    keys: np.ndarray, age_level: np.ndarray, member: np.ndarray, rho: np.ndarray
+    keys: np.ndarray,
+    level: np.ndarray,
+    member: np.ndarray,
+    rows: np.ndarray,
+    rho: np.ndarray,
+    first: int,
 ) -> None:
-    """Fill `rho` from each locus's sorted keys: the value above, the sample below."""
-    n_samples, n_subsets = member.shape
-    n_levels = age_level.max() + 1
-    at_level = np.zeros((n_levels, n_subsets))
-    for i in range(n_samples):
-        for s in range(n_subsets):
-            at_level[age_level[i], s] += member[i, s]
-    age_rank = np.empty((n_levels, n_subsets))
-    sums = np.empty((7, n_subsets))
-    n, seen, tied, tied_y, xx, xy, yy = (
-        sums[0], sums[1], sums[2], sums[3], sums[4], sums[5], sums[6]
-    )  # fmt: skip
+    """Fill some `rows` of `rho`, from column `first`, given each locus's sorted keys.
 
-    for locus in range(len(keys)):
-        row = keys[locus]
-        sums.fill(0.0)
-        for level in range(n_levels):
-            for s in range(n_subsets):
-                age_rank[level, s] = at_level[level, s]
-        present = n_samples
-        while present and row[present - 1] >> _SHIFT == _MISSING:
+    A rank is taken as the samples below less the samples above, which is whole and has mean zero.
+    """
+    n_loci, n_samples = keys.shape
+    at_level = np.zeros((level.max() + 1, N_LANES), dtype=member.dtype)
+    age_rank = at_level.copy()
+    sums = np.zeros((3, n_loci, N_LANES), dtype=member.dtype)
+    zero = everyone = load(at_level, 0)
+    for sample in range(n_samples):
+        store(at_level, level[sample], load(at_level, level[sample]) + load(member, sample))
+        everyone = everyone + load(member, sample)
+
+    for locus in range(n_loci):
+        for each in range(len(at_level)):
+            store(age_rank, each, load(at_level, each))
+        present, n = n_samples, everyone
+        while present and keys[locus, present - 1] >> 32 == _GAP:
             present -= 1
-            absent = np.int64(row[present] & _MISSING)
-            level = age_level[absent]
-            for s in range(n_subsets):
-                age_rank[level, s] -= member[absent, s]
-        # Counts become mid-ranks. Ranks start at one half, so that their mean is n / 2.
-        for level in range(n_levels):
-            for s in range(n_subsets):
-                count = age_rank[level, s]
-                rank = n[s] + 0.5 * count
-                age_rank[level, s] = rank
-                yy[s] += count * rank * rank
-                n[s] += count
-        for i in range(present):
-            sample = np.int64(row[i] & _MISSING)
-            level = age_level[sample]
-            if i + 1 < present and row[i + 1] >> _SHIFT == row[i] >> _SHIFT:
-                for s in range(n_subsets):
-                    tied[s] += member[sample, s]
-                    tied_y[s] += member[sample, s] * age_rank[level, s]
-                continue
-            for s in range(n_subsets):
-                count = tied[s] + member[sample, s]
-                rank = seen[s] + 0.5 * count
-                xy[s] += rank * (tied_y[s] + member[sample, s] * age_rank[level, s])
-                xx[s] += count * rank * rank
-                seen[s] += count
-                tied[s] = tied_y[s] = 0.0
-        for s in range(n_subsets):
-            centre = n[s] * n[s] * n[s] / 4
-            spread = (xx[s] - centre) * (yy[s] - centre)
-            defined = n[s] >= 3 and spread > 0
-            rho[locus, s] = (xy[s] - centre) / np.sqrt(spread) if defined else np.nan
+            sample = keys[locus, present] & _SAMPLE
+            store(age_rank, level[sample], load(age_rank, level[sample]) - load(member, sample))
+            n = n - load(member, sample)
+        younger = yy = zero
+        for each in range(len(at_level)):
+            count = load(age_rank, each)
+            rank = younger + younger + count - n
+            store(age_rank, each, rank)
+            yy = yy + count * rank * rank
+            younger = younger + count
+
+        # Both sums run over pairs: each sample with those whose value is strictly lower.
+        seen = seen_y = lower = lower_y = xx = xy = zero
+        last = _GAP
+        for place in range(present):
+            value, sample = keys[locus, place] >> 32, keys[locus, place] & _SAMPLE
+            if value != last:
+                lower, lower_y = seen, seen_y
+            inside, y = load(member, sample), load(age_rank, level[sample])
+            xy = xy + inside * (y * lower - lower_y)
+            xx = xx + inside * lower * (seen + seen + inside - lower)
+            seen, seen_y, last = seen + inside, seen_y + inside * y, value
+        store(sums[0], locus, xy)
+        store(sums[1], locus, xx)
+        store(sums[2], locus, yy)
+
+    for lane, row in enumerate(rows):
+        found = rho[row, first : first + n_loci]
+        for locus in range(n_loci):
+            spread = np.float64(sums[1, locus, lane]) * sums[2, locus, lane]
+            # Two samples that differ on both sides give 2 times 2, and three give at least 6 each.
+            found[locus] = sums[0, locus, lane] / np.sqrt(spread) if spread > 4 else np.nan

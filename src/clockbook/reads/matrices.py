@@ -91,25 +91,25 @@ def blocks(
 class RunningCounts:
     """Each sample's calls summed along a chromosome, so that any window is a subtraction.
 
-    The sums may wrap around 2³²; their differences are right all the same.
+    `calls` is samples by sites by (methylated, total). Its sums may wrap around 2³²; their
+    differences are right all the same.
     """
 
     sites: np.ndarray
-    methylated: np.ndarray
-    total: np.ndarray
+    calls: np.ndarray
     seen: np.ndarray
 
     @classmethod
     def join(cls, parts: Sequence[np.ndarray]) -> "RunningCounts":
         """Join the samples' counts over one stretch."""
-        sites, places = _union([part[0] for part in parts])
-        sums = np.zeros((2, len(parts), len(sites) + 1), dtype=np.uint32)
-        for sample, (part, place) in enumerate(zip(parts, places, strict=True)):
-            for row in range(2):
-                sums[row, sample, 1:][place] = part[row + 1]
-        np.cumsum(sums, axis=2, dtype=np.uint32, out=sums)
-        seen = np.bincount(np.concatenate(places) + 1, minlength=len(sites) + 1).cumsum()
-        return cls(sites.astype(np.int64), sums[0], sums[1], seen)
+        from clockbook.reads._join import accumulate
+
+        keys, counts = _union([(part[0], part[0]) for part in parts])
+        sites = keys >> 32
+        calls = np.empty((len(parts), len(sites) + 1, 2), dtype=np.uint32)
+        for part, own in zip(parts, calls, strict=True):
+            accumulate(sites, part, own)
+        return cls(sites, calls, np.append(0, counts.cumsum()))
 
     def sightings(self, start: np.ndarray, end: np.ndarray) -> np.ndarray:
         """Count each window's sites over all samples: a quick bound on how many cover it."""
@@ -118,14 +118,10 @@ class RunningCounts:
 
     def means(self, start: np.ndarray, end: np.ndarray, min_coverage: int) -> np.ndarray:
         """Give methylated over all calls, samples by windows; NaN below `min_coverage` calls."""
+        from clockbook.reads._join import window_means
+
         first, last = np.searchsorted(self.sites, [start, end])
-        methylated, total = (
-            (sums.take(last, axis=1) - sums.take(first, axis=1)).astype(np.float32)
-            for sums in (self.methylated, self.total)
-        )
-        covered = total >= min_coverage
-        with np.errstate(invalid="ignore"):
-            return methylated * covered / (total * covered)
+        return window_means(self.calls, first, last, min_coverage)
 
 
 def window_starts(sites: np.ndarray, tiling: Tiling) -> np.ndarray:
@@ -176,20 +172,24 @@ def _keys(start: np.ndarray, end: np.ndarray) -> np.ndarray:
     return start.astype(np.int64) << 32 | end
 
 
-def _union(keys: Sequence[np.ndarray]) -> tuple[np.ndarray, list[np.ndarray]]:
-    """Give the sorted union of some arrays, and where each one's entries lie in it."""
-    places, union = pd.factorize(np.concatenate(keys), sort=True, size_hint=2 * len(keys[0]) + 1)
-    return union, np.split(places, np.cumsum([len(part) for part in keys[:-1]], dtype=int))
+def _union(spans: Sequence[Sequence[np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
+    """Give the sorted keys of the samples' starts and ends, and how many samples have each."""
+    from clockbook.reads._join import tally
+
+    keys = counts = np.empty(0, dtype=np.int64)
+    for start, end in spans:
+        keys, counts = tally(keys, counts, start, end)
+    return keys, counts
 
 
 def _join_scores(
     parts: Sequence[np.ndarray], needed: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    keys, places = _union([_keys(part[0], part[1]) for part in parts])
-    kept = np.bincount(np.concatenate(places), minlength=len(keys)) >= needed
-    # Loci that too few samples cover all go to one spare column, so they take no memory.
-    column = np.where(kept, np.cumsum(kept), 0)
-    values = np.full((len(parts), kept.sum() + 1), np.nan, dtype=np.float32)
-    for row, part, place in zip(values, parts, places, strict=True):
-        row[column[place]] = part[2].view(np.float32)
-    return keys[kept] >> 32, keys[kept] & 0xFFFFFFFF, values[:, 1:]
+    from clockbook.reads._join import look_up
+
+    keys, counts = _union([(part[0], part[1]) for part in parts])
+    keys = keys[counts >= needed]
+    values = np.empty((len(parts), len(keys)), dtype=np.float32)
+    for part, own in zip(parts, values, strict=True):
+        look_up(keys, part, own)
+    return keys >> 32, keys & 0xFFFFFFFF, values

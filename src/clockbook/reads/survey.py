@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -153,15 +154,14 @@ def _survey(
     cohort: ReadCohort, score: str, design: Design, batches: np.ndarray, thresholds: Sequence[float]
 ) -> tuple[pd.DataFrame, dict[float, float], pd.DataFrame, np.ndarray]:
     subsets = np.array([design.training_sets[name] for name in design.outer_sets])
-    shuffled_age = design.shuffled().age
+    ages = np.array([design.age] * len(subsets) + [design.shuffled().age])
+    subsets = np.vstack([subsets, np.ones(len(design.age), dtype=bool)])
     # One row of choices per outer set, one for the shuffled ages, and one that takes every locus.
-    means = _Means(2 * (len(subsets) + 1) + 1, len(design.age))
+    means = _Means(2 * len(subsets) + 1, len(design.age))
     chance = _Chance(design, batches, thresholds, max(own.size(score) for own in cohort.tracks))
     parts = []
     for block in cohort.blocks([score]):
-        rho = np.vstack(
-            [spearman(block.values, design.age, subsets), spearman(block.values, shuffled_age)]
-        )
+        rho = spearman(block.values, ages, subsets)
         signed = [sign * rho >= thresholds[0] for sign in DIRECTIONS.values()]
         means.add(block.values, np.vstack([*signed, np.ones(rho.shape[1], dtype=bool)]))
         chance.add(block.values)
@@ -223,14 +223,12 @@ class _Chance:
         self._passed, self._tried = np.zeros(len(thresholds)), 0
 
     def add(self, values: np.ndarray) -> None:
-        some = np.asfortranarray(values[:, :: self._step])
-        for _ in range(N_SHUFFLES):
-            age = self._age.copy()
-            for members in self._batches:
-                age[members] = self._rng.permutation(age[members])
-            rho = spearman(some, age)
-            self._passed += (np.abs(rho) >= self._thresholds).sum(axis=1)
-            self._tried += some.shape[1]
+        ages = np.tile(self._age, (N_SHUFFLES, 1))
+        for age, members in product(ages, self._batches):
+            age[members] = self._rng.permutation(age[members])
+        rho = spearman(values[:, :: self._step], ages).ravel()
+        self._passed += (np.abs(rho) >= self._thresholds).sum(axis=1)
+        self._tried += len(rho)
 
     @property
     def share(self) -> np.ndarray:

@@ -61,7 +61,7 @@ def grow(
         Seeds the draws of loci.
     """
     columns = np.ascontiguousarray(X.T, dtype=float)
-    order = np.argsort(columns, axis=1, kind="stable")
+    order = np.argsort(columns, axis=1, kind="stable").astype(np.uint32)
     capacity = 2 * np.count_nonzero(draws)
     locus, child, size = np.full((3, capacity), LEAF)
     threshold, age, gain = np.zeros((3, capacity))
@@ -91,7 +91,9 @@ def _grow(
     n_loci, n_samples = columns.shape
     pool = np.arange(n_loci)
     node_of = np.empty(n_samples, dtype=np.int64)
-    members = np.empty(n_samples + 1, dtype=np.int64)
+    # Unsigned, so that no look-up is checked for a negative place.
+    members = np.empty(n_samples + 1, dtype=np.uint32)
+    excess = np.empty(n_samples)
     node = n_nodes = 0
     for weight in draws:
         for sample in range(n_samples):
@@ -108,6 +110,8 @@ def _grow(
                     total += weight[sample] * y[sample]
                     youngest, oldest = min(youngest, y[sample]), max(oldest, y[sample])
             age[node] = total / mass
+            for sample in range(n_samples):
+                excess[sample] = weight[sample] * (y[sample] - age[node])
             drawn = tried = 0
             splits = size[node] >= min_split and youngest < oldest
             while splits and tried < n_tried and drawn < n_loci:
@@ -115,17 +119,17 @@ def _grow(
                 candidate = pool[pick]
                 pool[pick], pool[drawn] = pool[drawn], candidate
                 drawn += 1
-                count = 0
+                values, count = columns[candidate], np.uint64(0)
                 for sample in order[candidate]:
                     members[count] = sample
-                    count += node_of[sample] == node
-                values = columns[candidate]
-                tried += values[members[0]] < values[members[count - 1]]
+                    count += np.uint64(node_of[sample] == node)
+                last = size[node] - 1
+                tried += values[members[0]] < values[members[last]]
                 left_mass = left_excess = 0.0
-                for i in range(count - 1):
+                for i in range(last):
                     sample = members[i]
                     left_mass += weight[sample]
-                    left_excess += weight[sample] * (y[sample] - age[node])
+                    left_excess += excess[sample]
                     fall = left_excess * left_excess * mass / (left_mass * (mass - left_mass))
                     if fall > gain[node] and values[sample] < values[members[i + 1]]:
                         gain[node], locus[node] = fall, candidate

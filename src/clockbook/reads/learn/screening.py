@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from clockbook.errors import check_number
 from clockbook.reads._spearman import spearman
 from clockbook.reads.cohort import ReadCohort
 from clockbook.reads.learn.nesting import ALL, Design, check_dealt, check_same
-from clockbook.reads.learn.shortlist import Shortlist, joined, strongest
+from clockbook.reads.learn.shortlist import Shortlist, joined
 from clockbook.reads.matrices import Block
 from clockbook.reads.regions import Regions
 from clockbook.stats.splitting import Folds
@@ -129,59 +130,70 @@ def _sift(
     max_loci: int,
     within: Sequence[Shortlist],
 ) -> dict[str, tuple[list[Shortlist], tuple[int, int]]]:
-    limits = [_regions(shortlist) for shortlist in within] or [[] for _ in designs]
-    sieves = {
-        measure: [_Sieve(d, min_rho, max_loci, r) for d, r in zip(designs, limits, strict=True)]
-        for measure in measures
-    }
+    sets = [(design.age, own) for design in designs for own in design.training_sets.values()]
+    ages, subsets = map(np.array, zip(*sets, strict=True))
+    edges = np.cumsum([0, *(len(design.training_sets) for design in designs)])
+    rows = [slice(*pair) for pair in pairwise(edges)]
+    limits = _Limits(within) if within else None
+    sieves = {measure: [_Sieve(d, min_rho, max_loci) for d in designs] for measure in measures}
+    n_loci, n_passing = dict.fromkeys(measures, 0), dict.fromkeys(measures, 0)
     for block in cohort.blocks(measures):
-        for sieve in sieves[block.measure]:
-            sieve.add(block)
+        if limits:
+            block, allowed = limits.narrow(block)
+        strength = spearman(block.values, ages, subsets)
+        np.abs(strength, out=strength)
+        if limits:
+            strength[~allowed] = np.nan
+        n_loci[block.measure] += (
+            int(allowed[rows[0]].any(axis=0).sum()) if limits else strength.shape[1]
+        )
+        n_passing[block.measure] += int((strength[0] >= min_rho).sum())
+        for sieve, own in zip(sieves[block.measure], rows, strict=True):
+            sieve.add(block, strength[own])
     return {
-        measure: ([sieve.kept for sieve in own], (own[0].n_loci, own[0].n_passing))
+        measure: ([sieve.shortlist() for sieve in own], (n_loci[measure], n_passing[measure]))
         for measure, own in sieves.items()
     }
 
 
-def _regions(shortlist: Shortlist) -> list[Regions]:
-    return [Regions(shortlist.loci[strength > 0]) for strength in shortlist.strength]
+class _Limits:
+    """Where each training set may choose: at the loci that it chose in another screen."""
+
+    def __init__(self, within: Sequence[Shortlist]) -> None:
+        self._anywhere = Regions(pd.concat(shortlist.loci for shortlist in within))
+        self._each = [Regions(own.loci[row > 0]) for own in within for row in own.strength]
+
+    def narrow(self, block: Block) -> tuple[Block, np.ndarray]:
+        """Keep the loci that any set may choose, and mark those that each one may."""
+        block = block.take(self._anywhere.touch(block.chrom, block.start, block.end))
+        return block, np.array([r.touch(block.chrom, block.start, block.end) for r in self._each])
 
 
 class _Sieve:
-    """The strongest loci seen so far, for each training set."""
+    """The strongest loci seen so far, for each training set of one design."""
 
-    def __init__(
-        self, design: Design, min_rho: float, max_loci: int, regions: list[Regions]
-    ) -> None:
-        self.min_rho, self.max_loci, self.regions = min_rho, max_loci, regions
-        self.subsets = np.array([*design.training_sets.values()])
-        self.n_loci = self.n_passing = 0
-        nowhere = np.empty(0, dtype=np.int64)
+    def __init__(self, design: Design, min_rho: float, max_loci: int) -> None:
+        self._design, self._max_loci = design, max_loci
+        n_sets, nowhere = len(design.training_sets), np.empty(0, dtype=np.int64)
         empty = Block("", "", nowhere, nowhere, np.empty((len(design.age), 0), dtype=np.float32))
-        self.kept = Shortlist(design, empty.loci(), empty.values, np.empty((len(self.subsets), 0)))
+        self._parts = [Shortlist(design, empty.loci(), empty.values, np.empty((n_sets, 0)))]
+        self._bar = np.full((n_sets, 1), max(np.nextafter(min_rho, 0), 0))
 
-    def add(self, block: Block) -> None:
-        allowed: np.ndarray | bool = True
-        if self.regions:
-            inside = np.array([r.touch(block.chrom, block.start, block.end) for r in self.regions])
-            anywhere = np.any(inside, axis=0)
-            block, allowed = block.take(anywhere), inside[:, anywhere]
-        design = self.kept.design
-        strength = np.abs(spearman(block.values, design.age, self.subsets))
-        passing = (strength >= self.min_rho) & allowed
-        self.n_loci += len(block.start)
-        self.n_passing += int(passing[0].sum())
-        strength = np.where(passing & (strength > self._weakest_kept()), strength, 0)
-        strength = strongest(strength, self.max_loci)
-        if (new := np.any(strength, axis=0)).any():
-            block = block.take(new)
-            both = joined(
-                [self.kept, Shortlist(design, block.loci(), block.values, strength[:, new])]
-            )
-            self.kept = both.capped(self.max_loci)
+    def add(self, block: Block, strength: np.ndarray) -> None:
+        """Take the loci that beat some set's bar: the threshold, then a full set's weakest."""
+        passing = strength > self._bar
+        if not (new := np.any(passing, axis=0)).any():
+            return
+        block, strength = block.take(new), np.where(passing[:, new], strength[:, new], 0)
+        self._parts.append(Shortlist(self._design, block.loci(), block.values, strength))
+        # Capping copies every value, so it waits until the newcomers outnumber the rest.
+        kept, *newcomers = (len(part.loci) for part in self._parts)
+        if sum(newcomers) > max(kept, self._max_loci):
+            self._parts = [self.shortlist()]
+            strength = self._parts[0].strength
+            weakest = strength.min(axis=1, where=strength > 0, initial=1)
+            is_full = np.count_nonzero(strength, axis=1) == self._max_loci
+            self._bar[is_full, 0] = weakest[is_full]
 
-    def _weakest_kept(self) -> np.ndarray:
-        """Give the strength that a newcomer must beat in each set: zero until the set is full."""
-        strength = self.kept.strength
-        weakest = strength.min(axis=1, where=strength > 0, initial=1)
-        return np.where(np.count_nonzero(strength, axis=1) < self.max_loci, 0, weakest)[:, None]
+    def shortlist(self) -> Shortlist:
+        return joined(self._parts).capped(self._max_loci)
