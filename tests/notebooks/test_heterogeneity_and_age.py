@@ -72,6 +72,6 @@ def test_counts_are_refused_before_they_are_read(
 ):
     samples = people(control=20)[["age"]]
     study = count_study(samples, pd.DataFrame(0.5, samples.index, [100, 200]))
-    monkeypatch.delattr("clockbook.reads.cohort.load_tracks")
+    monkeypatch.delattr("clockbook.reads.loading.load_tracks")
     with pytest.raises(cb.Unsupported, match="needs reads"):
         run_chapter(chapter, study=study)

@@ -102,7 +102,8 @@ def load_reads(
     ignore_start, ignore_end
         Bases at the 5′ and 3′ end of each read that give no call.
     """
-    from clockbook.reads.cohort import CoverageRule, read_cohort
+    from clockbook.reads.cohort import CoverageRule
+    from clockbook.reads.loading import read_cohort
     from clockbook.reads.tracks import Scoring
 
     rule = CoverageRule(min_coverage, min_share, min_sample_coverage)
@@ -142,7 +143,7 @@ def _with_annotation(source: SequencingSource, study: Study) -> SequencingSource
 
 
 def _listed_files(source: SequencingSource) -> list[Path]:
-    from clockbook.reads.cohort import read_sheet
+    from clockbook.reads.sources import read_sheet
 
     return list(read_sheet(source).table.get("file", []))
 

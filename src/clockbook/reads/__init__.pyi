@@ -1,7 +1,4 @@
 from .cohort import ReadCohort as ReadCohort
-from .cohort import cohort_names as cohort_names
-from .cohort import list_cohorts as list_cohorts
-from .cohort import require_scores as require_scores
 from .learn.elimination import MinimalLasso as MinimalLasso
 from .learn.forest import Forest as Forest
 from .learn.lasso import ElasticNet as ElasticNet
@@ -26,5 +23,8 @@ from .scores.behaviour import depth_bias as depth_bias
 from .scores.behaviour import example_file as example_file
 from .scores.behaviour import score_patterns as score_patterns
 from .scores.behaviour import scores_by_site as scores_by_site
+from .sources import cohort_names as cohort_names
+from .sources import list_cohorts as list_cohorts
+from .sources import require_scores as require_scores
 from .survey import Survey as Survey
 from .survey import survey_score as survey_score

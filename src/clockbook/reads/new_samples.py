@@ -20,10 +20,11 @@ from clockbook.io.reads.kinds import holds_reads
 from clockbook.io.sheet.samples import read_samples
 from clockbook.io.values import counted, examples, quote
 from clockbook.parallel import map_tasks
-from clockbook.reads.cohort import locate_files, short_checksum
+from clockbook.reads.loading import short_checksum
 from clockbook.reads.matrices import values_at
 from clockbook.reads.measured import matrix_values
 from clockbook.reads.measures import SCORE_LABELS, checked_measure, label, tiling_of
+from clockbook.reads.sources import locate_files
 from clockbook.reads.tracks import BYTES_PER_SAMPLE, COUNTS, Scoring, Tracks, load_tracks
 
 logger = logging.getLogger(__name__)

@@ -155,8 +155,7 @@ def _understood(runs: Sequence[Run]) -> Iterator[str]:
 
         yield from read_cohort(studies["arrays"]).understood
     if "sequencing" in studies:
-        from clockbook.reads.cohort import read_sheet
-        from clockbook.reads.groups import grouped_sheet
+        from clockbook.reads.sources import grouped_sheet, read_sheet
 
         for source in studies["sequencing"].sequencing:
             try:

@@ -23,8 +23,7 @@ def lacking(chapter: Chapter, study: Study, part: str, samples: Callable[[], pd.
         Gives the study's array samples.
     """
     if chapter.columns == "groups":
-        from clockbook.reads.cohort import cohort_names
-        from clockbook.reads.groups import grouped_sheet
+        from clockbook.reads.sources import cohort_names, grouped_sheet
 
         name = part or cohort_names(study)[0]
         try:
@@ -56,7 +55,7 @@ def check_without_arrays(study: Study) -> None:
             "Exposures are tested on arrays, and the study has none. Take out 'exposures'; to "
             "compare sequenced groups, name their column with --column group=NAME."
         )
-    from clockbook.reads.cohort import read_sheet
+    from clockbook.reads.sources import read_sheet
 
     for source in study.sequencing:
         sheet = with_variables(read_sheet(source), study.adjust)

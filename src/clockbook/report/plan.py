@@ -98,7 +98,7 @@ def _runs(chapter: Chapter, data: Study, address: str, study: Study, edits: Edit
     if "panel" in names:
         parts = list(dict.fromkeys(source.panel for source in data.arrays))
     elif "cohort" in names:
-        from clockbook.reads.cohort import cohort_names
+        from clockbook.reads.sources import cohort_names
 
         parts = cohort_names(data)
     for part in parts or [""]:

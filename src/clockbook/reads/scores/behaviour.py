@@ -15,13 +15,13 @@ from clockbook.errors import InputError, Unsupported, check_number
 from clockbook.io.reads.call_streams import open_calls
 from clockbook.io.reads.calls import Filters, Reads, bounds_of, take
 from clockbook.io.reads.kinds import holds_reads
-from clockbook.reads.cohort import read_sheet
 from clockbook.reads.scores.engine import Rules, score_tile
 from clockbook.reads.scores.heterogeneity import Heterogeneity, NoSitesError, heterogeneity
 from clockbook.reads.scores.mates import join_mates
 from clockbook.reads.scores.summary import Summary
 from clockbook.reads.scores.tables import SCORES
 from clockbook.reads.scores.tiles import Tile, cut_tiles
+from clockbook.reads.sources import read_sheet
 from clockbook.study import Study
 
 UNBIASED_PM = "pm_unbiased"
