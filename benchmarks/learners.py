@@ -1,8 +1,9 @@
 """The weighted ridge's held-out error beside that of scikit-learn's `ElasticNetCV`, on real data.
 
 Both are tested on the same folds. The ridge has the age filter of the chapters, at its defaults.
-The net gets standardised loci and its own defaults, once with every covered locus and once with
-the loci that the ridge was offered.
+The net gets every covered locus, with gaps filled by the training mean: once standardised, and
+once as the values stand. It has its default penalties, inner folds and tolerance, and visits the
+loci in random order, which reaches that tolerance in half the time.
 """
 
 import warnings
@@ -13,15 +14,16 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import ElasticNetCV
+from sklearn.model_selection import cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import clockbook as cb
 from benchmarks.measure import Ratio
-from clockbook.reads.learn.shortlist import Shortlist
+from clockbook.parallel import n_workers
 
 N_DEALS = 5
-OFFERED = ("the same loci", "every locus")
+SCALINGS = {"standardised": StandardScaler(), "unscaled": "passthrough"}
 TARGETS = {
     ("cheek swabs", "methylation"): 0.95,
     ("cheek swabs", "me"): 1.0,
@@ -29,33 +31,24 @@ TARGETS = {
 }
 
 
-def net_error(shortlist: Shortlist, every_locus: np.ndarray | None) -> float:
-    """Give the net's held-out error in one deal, on every locus or else on the shortlisted ones."""
-    design = shortlist.design
-    predicted = np.empty(len(design.age))
-    for outer in design.outer_sets[1:]:
-        inputs = shortlist.inputs(outer)
-        X = inputs.values if every_locus is None else every_locus
-        net = make_pipeline(SimpleImputer(), StandardScaler(), ElasticNetCV())
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            net.fit(X[inputs.training], design.age[inputs.training])
-        predicted[inputs.held_out] = net.predict(X[inputs.held_out])
-    return float(np.abs(predicted - design.age).mean())
-
-
 def run(scale: float, workdir: Path) -> Iterator[Ratio]:
     n_deals = max(round(N_DEALS * scale), 1)
-    for offered in OFFERED:
-        for (name, measure), target in TARGETS.items():
-            cohort = cb.load_reads("papers", name)
-            deals = [cb.stats.folds(cohort.samples, seed=seed) for seed in range(n_deals)]
-            loci = cb.reads.screen(cohort, measure, deals)[measure]
-            ridge = cb.reads.cross_validate(cb.reads.WeightedRidge(), loci).errors.mean()
-            whole = cohort.matrix(measure).to_numpy(float) if offered == "every locus" else None
-            net = np.mean([net_error(deal, whole) for deal in loci.real])
+    for (name, measure), target in TARGETS.items():
+        cohort = cb.load_reads("papers", name)
+        deals = [cb.stats.folds(cohort.samples, seed=seed) for seed in range(n_deals)]
+        loci = cb.reads.screen(cohort, measure, deals)[measure]
+        ridge = cb.reads.cross_validate(cb.reads.WeightedRidge(), loci).errors.mean()
+        X, age = cohort.matrix(measure).to_numpy(float), cohort.age.to_numpy(float)
+        for scaling, scaler in SCALINGS.items():
+            net = ElasticNetCV(selection="random", random_state=0, n_jobs=n_workers())
+            model = make_pipeline(SimpleImputer(), scaler, net)
+            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+                predicted = [cross_val_predict(model, X, age, cv=deal) for deal in deals]
+            error = np.abs(predicted - age).mean()
             yield Ratio(
-                f"Weighted ridge's error over ElasticNetCV's on {offered}: {name}, {measure}",
-                ridge / net,
+                f"Weighted ridge's error over ElasticNetCV's, {scaling}: {name}, {measure}",
+                ridge / error,
                 at_most=target,
-                detail=f"{ridge:.2f} against {net:.2f} {cohort.unit}, over {n_deals} deals",
+                detail=f"{ridge:.2f} against {error:.2f} {cohort.unit}, over {n_deals} deals; "
+                f"{X.shape[1]:,} loci",
             )
