@@ -1,39 +1,33 @@
 """Clocks from sequencing, at the size of Karetnikov et al.: 182 samples by 2 million loci.
 
 Scoring reads has a benchmark of its own. Here each sample's scores are drawn at random and put in
-the cache, from which the four chapters then run as they would on real files. That takes about
-20 GB of disk while it lasts.
+the cache, from which the four chapters then run as they would on real files, and alongside them
+those of clockbook 0.1.0. That takes about 20 GB of disk while it lasts.
 """
 
+import json
 import os
 import sys
 import tempfile
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
 import pandas as pd
-from scipy.stats import spearmanr
-from sklearn.linear_model import Lasso, LassoCV
-from sklearn.model_selection import PredefinedSplit
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 import clockbook as cb
-from benchmarks.measure import Ratio, run_command, timed
-from clockbook.reads._spearman import spearman
+from benchmarks import read_kernels
+from benchmarks.measure import Cost, Ratio, run_command
+from benchmarks.peers import baseline
 from clockbook.reads.cohort import ReadCohort
-from clockbook.reads.learn.lasso import N_PENALTIES, PENALTY_RANGE
-from clockbook.reads.learn.nesting import Design, Nested
-from clockbook.reads.learn.shortlist import Shortlist
 
 N_SAMPLES, N_LOCI = 182, 2_000_000
 # The share of the CpGs at which the paper had each score.
 SCORED = {"fdrp": 1.0, "qfdrp": 1.0, "pdr": 0.6, "mhl": 0.6, "pm": 0.35, "me": 0.0}
 GAP_SHARE = 0.08
-N_LOOPED = 1_000
-SWEPT = ("window_100_20", "window_250", "window_9000")
-NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
+HERE = Path(__file__).parent
 
 
 class Genome:
@@ -89,7 +83,7 @@ class Genome:
         return folder / "study.yml"
 
 
-def run(scale: float, workdir: Path) -> list[Ratio]:
+def run(scale: float, workdir: Path) -> Iterator[Ratio]:
     genome = Genome(int(N_LOCI * scale))
     with (
         tempfile.TemporaryDirectory(dir=workdir) as name,
@@ -100,92 +94,38 @@ def run(scale: float, workdir: Path) -> list[Ratio]:
             "clockbook.reads.tracks._score", lambda path, _: (genome.tables(path), None)
         ):
             cohort = cb.load_reads(genome.write_study(folder))
-        design = Design(cohort.age.to_numpy(dtype=float), cb.stats.folds(cohort.samples))
-        return [
-            *_screening(cohort, design),
-            *_sweeping(cohort, design),
-            *_chapters(folder),
-        ]
-
-
-def _screening(cohort: ReadCohort, design: Design) -> list[Ratio]:
-    age, subsets = design.age, np.array([*design.training_sets.values()])
-    some = next(cohort.blocks(["fdrp"])).values[:, :N_LOOPED]
-    expected = []
-
-    def loop() -> None:
-        for values in some.T:
-            present = np.isfinite(values)
-            expected.append(spearmanr(values[present], age[present]).statistic)
-
-    per_locus = timed(loop).cpu / some.shape[1]
-    np.testing.assert_allclose(spearman(some, age)[0], expected, atol=1e-12)
-    n_loci, once, nested = 0, 0.0, 0.0
-    for block in cohort.blocks(["fdrp"]):
-        n_loci += len(block.start)
-        once += timed(lambda block=block: spearman(block.values, age)).cpu
-        nested += timed(lambda block=block: spearman(block.values, age, subsets)).cpu
-    return [
-        Ratio(
-            "Spearman screen against a loop over scipy",
-            per_locus * n_loci / once,
-            at_least=50,
-            detail=f"{n_loci:,} loci in {once:.1f} s of CPU; the loop timed on {some.shape[1]:,}",
-        ),
-        Ratio(f"The same in {len(subsets)} training sets, against one", nested / once),
-    ]
-
-
-def _sweeping(cohort: ReadCohort, design: Design) -> list[Ratio]:
-    """Compare on one fixed choice of windows, since LassoCV cannot choose its own."""
-    screens = cb.reads.screen(cohort, SWEPT, design.folds)
-    shortlists = [found.leaked().real[0] for found in screens.values()]
-    sweep = cb.reads.Lasso().nest
-    ours: list[Nested] = []
-    sweep(shortlists[-1])
-    cost = timed(lambda: ours.extend(map(sweep, shortlists)))
-    peer = timed(lambda: list(map(_lasso_cv, shortlists)))
-    widest = max(loci.strength[0].astype(bool).sum() for loci in shortlists)
-    detail = f"{len(SWEPT)} sizes of up to {widest:,} windows in {cost.cpu:.1f} s of CPU"
-    return [
-        Ratio("LASSO sweep against LassoCV", peer.cpu / cost.cpu, at_least=2, detail=detail),
-        Ratio(
-            "Largest gap to Lasso run to convergence",
-            _largest_gap(shortlists[1], ours[1]),
-            unit="years",
-            at_most=0.001,
-            detail=f"held-out ages at the chosen penalties; tolerance 1e-9, on {SWEPT[1]}",
-        ),
-    ]
-
-
-def _lasso_cv(shortlist: Shortlist) -> None:
-    design = shortlist.design
-    for inputs in map(shortlist.inputs, design.outer_sets):
-        folds = PredefinedSplit(design.fold[inputs.training])
-        model = LassoCV(cv=folds, eps=PENALTY_RANGE, alphas=N_PENALTIES, max_iter=1_000_000)
-        X = StandardScaler().fit_transform(inputs.values[inputs.training])
-        model.fit(X, design.age[inputs.training])
-
-
-def _largest_gap(shortlist: Shortlist, ours: Nested) -> float:
-    gaps = []
-    for outer in shortlist.design.outer_sets[1:]:
-        inputs, tuned = shortlist.inputs(outer), ours.tuned[outer]
-        lasso = Lasso(tuned.setting["penalty"], tol=1e-9, max_iter=1_000_000)
-        model = make_pipeline(StandardScaler(), lasso)
-        model.fit(inputs.values[inputs.training], shortlist.design.age[inputs.training])
-        gaps.append(np.abs(model.predict(inputs.values[inputs.held_out]) - tuned.held_out).max())
-    return max(gaps)
-
-
-def _chapters(folder: Path) -> list[Ratio]:
-    ratios = []
-    for notebook in sorted(NOTEBOOKS.glob("1[1-4]_*.ipynb")):
-        study = ["-p", "study", folder / "study.yml", "-p", "out", folder / notebook.stem]
-        cost = run_command(
-            [sys.executable, "-m", "papermill", notebook, folder / "out.ipynb", *study]
+        with ThreadPoolExecutor() as pool:
+            alongside = pool.submit(_baseline_chapters, cohort, folder, workdir)
+            ours = _chapters(HERE.parent, Path(sys.executable), folder, "ours")
+        for chapter, cost in ours.items():
+            name, detail = f"Peak memory of {chapter}", f"{cost.cpu:.0f} s of CPU"
+            yield Ratio(name, cost.peak_mb / 1000, unit="GB", at_most=8, detail=detail)
+        now, before = (sum(cost.cpu for cost in run.values()) for run in (ours, alongside.result()))
+        yield Ratio(
+            "CPU of chapters 11 to 14 over that of 0.1.0",
+            now / before,
+            at_most=0.5,
+            detail=f"{now:.0f} s for three deals of the folds, against {before:.0f} s for one",
         )
-        name, detail = f"Peak memory of {notebook.stem}", f"{cost.cpu:.0f} s of CPU"
-        ratios.append(Ratio(name, cost.peak_mb / 1000, unit="GB", at_most=8, detail=detail))
-    return ratios
+        yield from read_kernels.ratios(cohort)
+
+
+def _baseline_chapters(cohort: ReadCohort, folder: Path, workdir: Path) -> dict[str, Cost]:
+    checkout, python = baseline(workdir)
+    env = {"PYTHONPATH": "", "CLOCKBOOK_CACHE": str(folder / "baseline-cache")}
+    folders = [str(sample.folder) for sample in cohort.tracks]
+    tracks = folder / "tracks.json"
+    tracks.write_text(json.dumps(dict(zip(cohort.samples.index, folders, strict=True))))
+    run_command([python, HERE / "read_clocks_peer.py", folder / "sheet.csv", tracks], env=env)
+    return _chapters(checkout, python, folder, "baseline", env)
+
+
+def _chapters(
+    checkout: Path, python: Path, folder: Path, name: str, env: dict[str, str] | None = None
+) -> dict[str, Cost]:
+    costs = {}
+    for notebook in sorted(checkout.glob("notebooks/1[1-4]_*.ipynb")):
+        study = ["-p", "study", folder / "study.yml", "-p", "out", folder / name / notebook.stem]
+        command = [python, "-m", "papermill", notebook, folder / f"{name}.ipynb", *study]
+        costs[notebook.stem] = run_command(command, env=env)
+    return costs
