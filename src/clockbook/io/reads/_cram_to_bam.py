@@ -6,9 +6,6 @@ if __name__ == "__main__":
     import pysam
 
     path, genome, part = sys.argv[1:]
-    with (
-        pysam.AlignmentFile(path, "rc", reference_filename=genome, check_sq=False) as cram,
-        pysam.AlignmentFile("-", "wbu", template=cram) as bam,
-    ):
-        for record in cram.fetch(until_eof=True) if part == "records" else ():
-            bam.write(record)
+    # MD and NM tags are never read, so they need not be worked out.
+    options = ["--uncompressed", "--no-PG", "--input-fmt-option", "decode_md=0", "-T", genome]
+    pysam.view(*options, *["--header-only"] * (part == "header"), path, catch_stdout=False)

@@ -55,12 +55,10 @@ def blank_poor_bases(
     """
     for row, start in enumerate(text.start):
         checked = ord("C") if bottom[row] else ord("G")
+        letters, scores = text.data[start:], qualities.data[qualities.start[row] :]
         for k in range(min(text.size[row], qualities.size[row]) if chosen[row] else 0):
-            if (
-                qualities.data[qualities.start[row] + k] < lowest
-                and text.data[start + k] != checked
-            ):
-                text.data[start + k] = ord(".")
+            is_poor = (scores[k] < lowest) & (letters[k] != checked)
+            letters[k] = ord(".") if is_poor else letters[k]
 
 
 class Evidence(NamedTuple):
