@@ -90,6 +90,13 @@ def test_an_unknown_kind_of_matrix_is_refused(matrix_study):
         cb.open_study(study)
 
 
+def test_an_option_for_reads_is_refused_beside_matrices(matrix_study):
+    study = Path(matrix_study()[0])
+    study.write_text(f"{study.read_text()}  min_mapq: 20\n")
+    with pytest.raises(InputError, match="already scored, so 'min_mapq' cannot apply"):
+        cb.open_study(study)
+
+
 def test_a_saved_clock_reads_a_matrix_or_counts_alike(matrix_study, tmp_path):
     study, tables = matrix_study()
     reads = cb.load_reads(study)

@@ -213,3 +213,13 @@ def test_two_clocks_of_one_name_are_not_stacked(build, tmp_path):
         "clock.csv": "# name: 01_first",
         "02_second_clock.csv": "# name: 02_second",
     }
+
+
+def test_the_front_page_labels_each_finding_of_a_simulated_chapter(build, tmp_path):
+    start = "import clockbook as cb\npage = cb.report.Page('first', cb.open_study(study))"
+    first = chapter(PARAMETERS, start, "page.simulated = True\npage.say('One.')\npage.say('Two.')")
+    first.cells[-1].metadata["tags"] = ["takeaway"]
+    nbformat.write(first, template.NOTEBOOKS / "01_first.ipynb")
+    assert build("--only", "1") == 0
+    front = (tmp_path / "r/html/index.md").read_text()
+    assert "*Simulated data.* One.\n\n*Simulated data.* Two." in front
