@@ -11,6 +11,7 @@ SUBJECTS = (
     "filling",
     "mfss",
     "permutations",
+    "chapters",
     "heterogeneity",
     "read_clocks",
     "learners",

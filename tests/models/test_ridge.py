@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from sklearn.linear_model import Ridge
 
-from clockbook.models._ridge import RidgePath, ridge_once
+from clockbook.models._ridge import RidgePath, ridge_fitter
 
 
 @pytest.mark.parametrize("n_cpgs", [8, 90])
@@ -37,6 +37,7 @@ def test_one_target_on_wide_data_gets_what_the_path_gives(seed):
     groups, wanted = rng.integers(0, 12, 40), rng.random(40) < 0.3
     cohorts = np.where(groups == groups[0], 0, rng.integers(1, 3, 40))
     path = RidgePath(X, cohorts, groups, penalties)
-    weights, scores = ridge_once(X, cohorts, groups, penalties, target, wanted)
+    fit = ridge_fitter(X, cohorts, groups, penalties, target, wanted)
+    weights, scores = map(np.column_stack, zip(fit(0), fit(1), strict=True))
     np.testing.assert_allclose(weights, path.weights(target, np.arange(2)), atol=1e-10)
     np.testing.assert_allclose(scores, path.held_out(target)[wanted], atol=1e-9)

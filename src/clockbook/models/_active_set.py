@@ -2,7 +2,10 @@
 
 This is Lawson and Hanson's active-set method, on cross-products, never restarted: the columns
 with positive weights and their Cholesky factor pass from one step to the next. Columns are named
-by their place in the ranking and are already multiplied by their signs.
+by their place in the ranking, and are multiplied by their signs and scaled to unit length.
+
+Most of the work is in finding that the other columns still want no weight. That is screened in
+single precision, and whatever the screen cannot rule out is decided in double precision.
 
 Inner loops run from zero over contiguous slices, which is what lets numba vectorise them.
 """
@@ -16,10 +19,26 @@ from clockbook.models._cross_products import DEPENDENT
 
 # A column enters when its correlation with the residual, on the scale of y, exceeds rounding.
 _OPTIMAL = 1e-11
+_SINGLE_ROUNDING = float(np.finfo(np.float32).eps)
+# The screen covers the columns tried so far, and up to this many more.
+_AHEAD = 64
 
 # Called from compiled code alone, so they need no Python wrapper, which is slow to compile.
 _NO_WRAPPERS: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-_inner = njit(cache=True, fastmath=True, **_NO_WRAPPERS)
+# They allocate nothing either, so their slices need no reference counts.
+_inner = njit(cache=True, fastmath=True, error_model="numpy", _nrt=False, **_NO_WRAPPERS)
+
+
+class Columns(NamedTuple):
+    """The ranked columns. The matrices are those of `CrossProducts`, indexed through `order`."""
+
+    order: np.ndarray
+    scales: np.ndarray  # each column's sign over its length; zero if it may have no weight
+    gram: np.ndarray
+    target: np.ndarray
+    validation: np.ndarray
+    validation_gram: np.ndarray
+    y_val: np.ndarray
 
 
 class ActiveSet(NamedTuple):
@@ -31,10 +50,15 @@ class ActiveSet(NamedTuple):
     factor: np.ndarray  # upper triangular: factor.T @ factor is the members' Gram matrix
     coordinates: np.ndarray  # of y, in the orthonormal basis that the factor defines
     slots: np.ndarray  # where each member's cross-products are kept, so that they never move
+    rows: np.ndarray  # by slot: products with the columns that are screened
+    validation: np.ndarray  # by slot: products with the other members, in the validation samples
+    validation_sums: np.ndarray  # by slot: the sum there, and the product with y
+    scratch: np.ndarray
+    rough_weights: np.ndarray
 
 
-def empty_set(capacity: int) -> ActiveSet:
-    """Make room for `capacity` columns."""
+def empty_set(capacity: int, n_columns: int) -> ActiveSet:
+    """Make room for `capacity` of the columns."""
     return ActiveSet(
         size=np.zeros(1, dtype=np.int64),
         members=np.zeros(capacity, dtype=np.int64),
@@ -42,17 +66,49 @@ def empty_set(capacity: int) -> ActiveSet:
         factor=np.empty((capacity, capacity)),
         coordinates=np.zeros(capacity),
         slots=np.arange(capacity, dtype=np.int64),
+        rows=np.empty((capacity, n_columns), dtype=np.float32),
+        validation=np.empty((capacity, capacity)),
+        validation_sums=np.empty((capacity, 2)),
+        scratch=np.empty(capacity),
+        rough_weights=np.empty(capacity, dtype=np.float32),
     )
 
 
 @_inner
-def _gather(
-    row: np.ndarray, gram: np.ndarray, order: np.ndarray, signs: np.ndarray, column: int
-) -> None:
-    """Copy one column's signed cross-products into rank order."""
-    source, sign = gram[order[column]], signs[column]
+def _gather(active: ActiveSet, columns: Columns, place: int, start: int, stop: int) -> None:
+    """Copy a member's products with some columns into rank order."""
+    member, row = active.members[place], active.rows[active.slots[place], start:stop]
+    source, scale = columns.gram[columns.order[member]], columns.scales[member]
+    order, scales = columns.order[start:stop], columns.scales[start:stop]
     for j in range(row.size):
-        row[j] = sign * signs[j] * source[order[j]]
+        row[j] = scale * scales[j] * source[order[j]]
+
+
+@_inner
+def _dot(a: np.ndarray, b: np.ndarray) -> float:
+    total = 0.0
+    for i in range(a.size):
+        total += a[i] * b[i]
+    return total
+
+
+@_inner
+def _note_validation(active: ActiveSet, columns: Columns, place: int) -> None:
+    """Keep the newest member's sums in the validation samples."""
+    member, own = active.members[place], active.slots[place]
+    scale, position = columns.scales[member], columns.order[member]
+    values, known, total = columns.validation[position], columns.validation_gram[position], 0.0
+    for i in range(values.size):
+        total += values[i]
+    active.validation_sums[own, 0] = scale * total
+    active.validation_sums[own, 1] = scale * _dot(values, columns.y_val)
+    for i in range(place + 1):
+        other, slot = columns.order[active.members[i]], active.slots[i]
+        # Threads that meet here write the same number.
+        if known[other] == 0:
+            known[other] = _dot(values, columns.validation[other])
+        product = known[other] * scale * columns.scales[active.members[i]]
+        active.validation[own, slot] = active.validation[slot, own] = product
 
 
 @_inner
@@ -72,27 +128,70 @@ def _combine(total: np.ndarray, matrix: np.ndarray, rows: np.ndarray, by: np.nda
 
 
 @_inner
-def _append(active: ActiveSet, rows: np.ndarray, column: int, square: float, target: float) -> bool:
-    """Add a column at weight zero, unless the members already span it."""
-    size, factor = active.size[0], active.factor
-    if size == active.members.size:
-        return False
-    overlap, left = np.empty(size), square
+def _solve_forward(factor: np.ndarray, x: np.ndarray) -> None:
+    """Solve with the factor's transpose in place, four rows at a pass: single rows are short."""
+    for top in range(0, x.size, 4):
+        end = min(top + 4, x.size)
+        for i in range(top, end):
+            total = x[i]
+            for k in range(top, i):
+                total -= factor[k, i] * x[k]
+            x[i] = total / factor[i, i]
+        if end < x.size:
+            rest, (wa, wb, wc, wd) = x[end:], (x[top], x[top + 1], x[top + 2], x[top + 3])
+            a, b, c, d = _four_rows(factor, top)
+            for j in range(rest.size):
+                rest[j] -= wa * a[j] + wb * b[j] + wc * c[j] + wd * d[j]
+
+
+@_inner
+def _solve_backward(factor: np.ndarray, values: np.ndarray, x: np.ndarray) -> None:
+    """Solve with the factor, in the same way."""
+    for top in range((x.size - 1) // 4 * 4, -1, -4):
+        end, sa, sb, sc, sd = min(top + 4, x.size), 0.0, 0.0, 0.0, 0.0
+        if end < x.size:
+            solved, (a, b, c, d) = x[end:], _four_rows(factor, top)
+            for j in range(solved.size):
+                sa += a[j] * solved[j]
+                sb += b[j] * solved[j]
+                sc += c[j] * solved[j]
+                sd += d[j] * solved[j]
+        for i in range(end - 1, top - 1, -1):
+            total = values[i] - (sa, sb, sc, sd)[i - top]
+            for k in range(i + 1, end):
+                total -= factor[i, k] * x[k]
+            x[i] = total / factor[i, i]
+
+
+@_inner
+def _four_rows(factor: np.ndarray, top: int) -> tuple[np.ndarray, ...]:
+    """Give four rows of the factor, to the right of their own triangle."""
+    end = top + 4
+    return factor[top, end:], factor[top + 1, end:], factor[top + 2, end:], factor[top + 3, end:]
+
+
+@_inner
+def _append(active: ActiveSet, columns: Columns, column: int, floor: float) -> bool:
+    """Add a column at weight zero, if it lowers the error and the members do not span it."""
+    size, factor, target = active.size[0], active.factor, columns.target[column]
+    source, scale = columns.gram[columns.order[column]], columns.scales[column]
+    overlap = active.scratch[:size]
     for i in range(size):
-        overlap[i] = rows[active.slots[i], column]
-    for i in range(size):
-        solved = factor[i, size] = overlap[i] / factor[i, i]
-        left -= solved * solved
-        target -= solved * active.coordinates[i]
-        rest, row = overlap[i + 1 :], factor[i, i + 1 :]
-        for j in range(rest.size):
-            rest[j] -= solved * row[j]
-    if left <= DEPENDENT * square:
+        member = active.members[i]
+        overlap[i] = scale * columns.scales[member] * source[columns.order[member]]
+    if target - _dot(overlap, active.weights) <= floor or size == active.members.size:
         return False
+    _solve_forward(factor, overlap)
+    left = 1 - _dot(overlap, overlap)
+    if left <= DEPENDENT:
+        return False
+    for i in range(size):
+        factor[i, size] = overlap[i]
     factor[size, size] = np.sqrt(left)
-    active.coordinates[size] = target / factor[size, size]
+    active.coordinates[size] = (target - _dot(overlap, active.coordinates)) / factor[size, size]
     active.members[size], active.weights[size] = column, 0.0
     active.size[0] += 1
+    _note_validation(active, columns, size)
     return True
 
 
@@ -120,15 +219,12 @@ def _remove(active: ActiveSet, place: int) -> None:
 @_inner
 def _settle(active: ActiveSet) -> None:
     """Move to the members' least-squares weights, dropping each that reaches zero on the way."""
-    weights, factor, goal = active.weights, active.factor, np.empty(active.size[0])
+    weights, factor, goal = active.weights, active.factor, active.scratch
     blocked = 0
     while blocked >= 0:
         size, share, blocked = active.size[0], 1.0, -1
-        for i in range(size - 1, -1, -1):
-            total, solved, row = active.coordinates[i], goal[i + 1 : size], factor[i, i + 1 :]
-            for j in range(solved.size):
-                total -= row[j] * solved[j]
-            goal[i] = total / factor[i, i]
+        _solve_backward(factor, active.coordinates, goal[:size])
+        for i in range(size):
             if goal[i] < 0.0 and weights[i] <= share * (weights[i] - goal[i]):
                 share, blocked = weights[i] / (weights[i] - goal[i]), i
         for i in range(size):
@@ -138,28 +234,29 @@ def _settle(active: ActiveSet) -> None:
 
 
 @_inner
-def _pull(active: ActiveSet, rows: np.ndarray, target: np.ndarray, column: int) -> float:
-    """Give a column's product with the residual. If that is positive, it lowers the error."""
-    pull = target[column]
-    for i in range(active.size[0]):
-        pull -= active.weights[i] * rows[active.slots[i], column]
-    return pull
+def _screen(active: ActiveSet, columns: Columns, pulls: np.ndarray) -> None:
+    """Bound each column's product with the residual from above. A positive one lowers the error."""
+    size = active.size[0]
+    weights, total = active.rough_weights[:size], 0.0
+    for i in range(size):
+        weights[i] = active.weights[i]
+        total += active.weights[i]
+    _combine(pulls, active.rows, active.slots, weights)
+    slack, target, scales = (size + 2) * _SINGLE_ROUNDING * total, columns.target, columns.scales
+    for j in range(pulls.size):
+        pulls[j] = target[j] - pulls[j] + slack if scales[j] else 0.0
+    for i in range(size):
+        pulls[active.members[i]] = 0.0
 
 
 @_inner
-def _list_wanting(
-    active: ActiveSet, rows: np.ndarray, target: np.ndarray, floor: np.ndarray, queue: np.ndarray
-) -> int:
-    """Queue the columns of `target` that would lower the error, keenest first, and count them."""
-    size, keen = active.size[0], np.empty(target.size)
-    _combine(keen, rows, active.slots, active.weights[:size])
-    for i in range(size):
-        keen[active.members[i]] = target[active.members[i]]
+def _list_wanting(pulls: np.ndarray, queue: np.ndarray) -> int:
+    """Queue the columns that may lower the error, keenest first, and count them."""
     n_queued = 0
-    for j in range(target.size):
-        if target[j] - keen[j] > floor[j]:
-            keen[j], place = (target[j] - keen[j]) / floor[j], n_queued
-            while place and keen[queue[place - 1]] < keen[j]:
+    for j in range(pulls.size):
+        if pulls[j] > 0:
+            place = n_queued
+            while place and pulls[queue[place - 1]] < pulls[j]:
                 queue[place] = queue[place - 1]
                 place -= 1
             queue[place] = j
@@ -168,82 +265,69 @@ def _list_wanting(
 
 
 @_inner
-def _measure(
-    active: ActiveSet,
-    validation: np.ndarray,
-    y_val: np.ndarray,
-    order: np.ndarray,
-    signs: np.ndarray,
-    sums: np.ndarray,
-) -> None:
+def _measure(active: ActiveSet, y_val_squares: float, sums: np.ndarray) -> None:
     """Write one row of the record."""
-    size, explained = active.size[0], 0.0
-    columns, coef, fitted = np.empty_like(active.slots), np.empty(size), np.empty(y_val.size)
+    size, n_slots = active.size[0], 0
     for i in range(size):
-        columns[i], coef[i] = order[active.members[i]], active.weights[i] * signs[active.members[i]]
+        n_slots = max(n_slots, active.slots[i] + 1)
+    products = active.scratch[:n_slots]
+    _combine(products, active.validation, active.slots, active.weights[:size])
+    with_y = total = squares = explained = 0.0
+    for i in range(size):
+        weight, slot = active.weights[i], active.slots[i]
+        total += weight * active.validation_sums[slot, 0]
+        with_y += weight * active.validation_sums[slot, 1]
+        squares += weight * products[slot]
         explained += active.coordinates[i] * active.coordinates[i]
-    _combine(fitted, validation, columns, coef)
-    error = total = squares = 0.0
-    for i in range(fitted.size):
-        error += (fitted[i] - y_val[i]) * (fitted[i] - y_val[i])
-        total += fitted[i]
-        squares += fitted[i] * fitted[i]
+    error = max(y_val_squares - 2 * with_y + squares, 0.0)
     sums[0], sums[1], sums[2], sums[3], sums[4] = error, total, squares, explained, size
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, error_model="numpy")
 def advance(
     active: ActiveSet,
-    gram: np.ndarray,
-    target: np.ndarray,
+    columns: Columns,
     total_squares: float,
-    validation: np.ndarray,
-    y_val: np.ndarray,
-    order: np.ndarray,
-    signs: np.ndarray,
     step: int,
     best: int,
     patience: int,
     record: np.ndarray,
     best_weights: np.ndarray,
 ) -> tuple[int, int]:
-    """Add the columns of `order` from `step` on, until they or the patience run out.
+    """Add the columns from `step` on, until they or the patience run out.
 
-    `target` and `signs` are in rank order; `gram` and `validation` are indexed through `order`.
     Row k of `record` receives the sums of `_paths.RECORD` for the first k columns.
 
     Returns
     -------
     The number of columns tried so far, and the number in the best model.
     """
-    rows, floor = np.empty((active.members.size, order.size)), np.empty(order.size)
-    queue = np.empty_like(order)
-    for j in range(order.size):
-        floor[j] = _OPTIMAL * np.sqrt(gram[order[j], order[j]] * total_squares)
-    for i in range(active.size[0]):
-        _gather(rows[active.slots[i]], gram, order, signs, active.members[i])
-
-    while step < order.size and step - best < patience:
-        queue[0] = step
+    n_columns, floor, width = columns.order.size, _OPTIMAL * np.sqrt(total_squares), step
+    pulls, queue = np.empty(n_columns, dtype=np.float32), np.empty(n_columns, dtype=np.int64)
+    while step < n_columns and step - best < patience:
+        if step == width:
+            width = min(step + _AHEAD, n_columns)
+            for place in range(active.size[0]):
+                _gather(active, columns, place, step, width)
+            _screen(active, columns, pulls[:width])
+        queue[0], n_queued, changed = step, int(pulls[step] > 0), False
         step += 1
         for j in range(record.shape[1]):
             record[step, j] = record[step - 1, j]
-        n_queued, changed = 1, False
         # Exact arithmetic cannot cycle; the bound stops rounding from doing so.
         for _ in range(3 * step):
             entered = False
-            for column in queue[:n_queued]:
-                square = gram[order[column], order[column]]
-                wanted = _pull(active, rows, target, column) > floor[column]
-                if wanted and _append(active, rows, column, square, target[column]):
-                    _gather(rows[active.slots[active.size[0] - 1]], gram, order, signs, column)
+            for i in range(n_queued):
+                if _append(active, columns, queue[i], floor):
+                    _gather(active, columns, active.size[0] - 1, np.int64(0), width)
                     _settle(active)
                     entered = changed = True
             if not entered:
                 break
-            n_queued = _list_wanting(active, rows, target[:step], floor, queue)
+            _screen(active, columns, pulls[:width])
+            n_queued = _list_wanting(pulls[:step], queue)
         if changed:
-            _measure(active, validation, y_val, order, signs, record[step])
+            _measure(active, record[0, 0], record[step])
         if step == 1 or record[step, 0] < record[best, 0]:
             best = step
             for j in range(step):

@@ -6,6 +6,10 @@ import numpy as np
 
 BLOCK = 64
 
+# A search in a new order may need any column. Past this many, it is quicker and far smaller to
+# compute the products of the columns that it reaches than to share those of all.
+SHARED_COLUMNS = 4_000
+
 # A column is taken to repeat earlier ones when they leave less than this share of its variance.
 DEPENDENT = 1e-10
 
@@ -28,6 +32,8 @@ class CrossProducts:
         X'X and X'y of the centred training data.
     validation, y_val
         Validation data, columns by samples, centred on the training means.
+    validation_gram
+        X'X of the validation data. A search needs few entries, and fills in those that are zero.
     """
 
     def __init__(self, X: np.ndarray, y: np.ndarray, X_val: np.ndarray, y_val: np.ndarray) -> None:
@@ -40,6 +46,7 @@ class CrossProducts:
         self.width = 0
         self.means, self.target = np.zeros((2, self.n_columns))
         self.gram, self.validation = np.empty((0, 0)), np.empty((0, len(y_val)))
+        self.validation_gram = np.zeros((0, 0))
         self._centred: list[np.ndarray] = []
         self._lock = Lock()
 
@@ -83,4 +90,4 @@ class CrossProducts:
         old, room = self.width, min(width + width // 2, self.n_columns)
         gram, validation = np.empty((room, room)), np.empty((room, len(self.y_val)))
         gram[:old, :old], validation[:old] = self.gram[:old, :old], self.validation[:old]
-        self.gram, self.validation = gram, validation
+        self.gram, self.validation, self.validation_gram = gram, validation, np.zeros(gram.shape)

@@ -11,14 +11,10 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import lapack, solve_triangular
 
-from clockbook.models._cross_products import BLOCK, DEPENDENT, CrossProducts
+from clockbook.models._cross_products import BLOCK, DEPENDENT, SHARED_COLUMNS, CrossProducts
 
 # The sums kept for each step. The first three are over the validation samples.
 RECORD = ("squared_error", "fitted", "fitted_squares", "explained", "n_weights")
-
-# A search in a new order may need any column. Past this many, it is quicker and far smaller to
-# compute the products of the columns that it reaches than to share those of all.
-SHARED_COLUMNS = 4_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,33 +117,30 @@ class NestedModels:
 
     def _signed(self, signs: np.ndarray, order: np.ndarray, patience: int) -> Path:
         """Alternate between extending the cross-products and stepping as far as they reach."""
-        from clockbook.models._active_set import advance, empty_set
+        from clockbook.models._active_set import Columns, advance, empty_set
 
         products, record = self._products, self._new_record()
-        needed = np.maximum.accumulate(order) + 1
-        active = empty_set(min(products.n_samples - 1, len(order)))
-        weights = np.zeros(len(order))
+        active = empty_set(min(products.n_samples - 1, len(order)), len(order))
+        weights, coef = np.zeros(len(order)), np.zeros(products.n_columns)
         step = best = 0
         while (reach := min(best + patience, len(order))) > step:
-            ready = slice(min(reach + BLOCK, len(order)))
-            products.extend(needed[ready][-1])
-            step, best = advance(
-                active,
-                products.gram,
-                products.target[order[ready]] * signs[ready],
-                products.total_squares,
-                products.validation,
-                products.y_val,
-                order[ready],
-                signs[ready],
-                step,
-                best,
-                int(patience),
-                record,
-                weights,
+            ready = order[: reach + BLOCK]
+            products.extend(ready.max() + 1)
+            squares = products.gram.diagonal()[ready]
+            scales = signs[: len(ready)] / np.sqrt(np.where(squares > 0, squares, np.inf))
+            columns = Columns(
+                order=ready.astype(np.uint32),  # Unsigned, so that numba checks no index's sign.
+                scales=scales,
+                gram=products.gram,
+                target=products.target[ready] * scales,
+                validation=products.validation,
+                validation_gram=products.validation_gram,
+                y_val=products.y_val,
             )
-        coef = np.zeros(products.n_columns)
-        coef[order] = weights * signs + 0.0  # no negative zeros
+            step, best = advance(
+                active, columns, products.total_squares, step, best, int(patience), record, weights
+            )
+            coef[ready] = weights[: len(ready)] * scales + 0.0  # no negative zeros
         return self._path(best, coef, record[1 : step + 1])
 
     def _new_record(self) -> np.ndarray:

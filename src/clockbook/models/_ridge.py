@@ -1,7 +1,9 @@
 """Ridge regression at many penalties, with every group's held-out scores from one factorisation."""
 
+from collections.abc import Callable
+
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg import cho_factor, cho_solve, lapack
 
 from clockbook.stats.regression import members_by_size, stratum_means
 
@@ -52,7 +54,7 @@ class RidgePath:
     def weights(self, target: np.ndarray, penalty: int | np.ndarray) -> np.ndarray:
         """Fit one target at the penalties with these positions, or several targets at one."""
         coordinates = target.T @ self._vectors / (self._variances + self._penalties[penalty, None])
-        return self._X.T @ (self._vectors @ coordinates.T)
+        return (coordinates @ self._vectors.T @ self._X).T
 
     def held_out(self, target: np.ndarray) -> np.ndarray:
         """Score each group with weights fitted to the others: samples by penalties.
@@ -79,42 +81,50 @@ class RidgePath:
         return np.array(effects)
 
 
-def ridge_once(
+def ridge_fitter(
     X: np.ndarray,
     cohorts: np.ndarray,
     groups: np.ndarray,
     penalties: np.ndarray,
     target: np.ndarray,
     wanted: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Fit one target as `RidgePath` does: weights, and the `wanted` samples' held-out scores.
+) -> Callable[[int], tuple[np.ndarray, np.ndarray]]:
+    """Prepare to fit one target as `RidgePath` does, at only some of the penalties.
 
-    Both have a column for each penalty. With more CpGs than samples, a Cholesky factor for each
-    penalty costs less than the one set of eigenvectors.
+    With more CpGs than samples, a few Cholesky factors cost far less than the eigenvectors.
+
+    Returns
+    -------
+    A function from a penalty's position to the weights and the `wanted` samples' held-out scores.
     """
     if X.shape[0] > X.shape[1]:
         path = RidgePath(X, cohorts, groups, penalties)
-        return path.weights(target, np.arange(len(penalties))), path.held_out(target)[wanted]
+        held_out = path.held_out(target)[wanted]
+        return lambda position: (path.weights(target, position), held_out[:, position])
     # With the wanted groups last, the factor's corner gives their block of the inverse.
     needed = np.isin(groups, groups[wanted])
     order, start = np.argsort(needed, kind="stable"), (~needed).sum()
-    X, target = ((each - stratum_means(each, cohorts))[order] for each in (X, target))
+    X, target, cohorts = X[order], target[order], cohorts[order]
+    X -= stratum_means(X, cohorts)
+    target = target - stratum_means(target, cohorts)
     gram, members = X @ X.T, members_by_size(groups[order][start:])
-    duals, scores = np.empty((2, len(X), len(penalties)))
-    for column, penalty in enumerate(penalties * (gram.trace() / len(X) or 1.0)):
-        shifted = gram.copy().T
+
+    def fit(position: int) -> tuple[np.ndarray, np.ndarray]:
+        penalty, shifted = penalties[position] * (gram.trace() / len(X) or 1.0), gram.copy().T
         shifted[np.diag_indices(len(X))] += penalty
         factor, _ = cho_factor(shifted, lower=True, overwrite_a=True, check_finite=False)
-        duals[:, column] = cho_solve((factor, True), target, check_finite=False)
-        errors = penalty * duals[:, column]
-        unfitted = penalty * cho_solve((factor[start:, start:], True), np.eye(len(X) - start))
-        scores[:, column] = target - errors
+        duals = cho_solve((factor, True), target, check_finite=False)
+        root, _ = lapack.dtrtri(np.tril(factor[start:, start:]), lower=True)
+        errors = penalty * duals
+        scores = target - errors
         for rows in members:
-            block, own = unfitted[rows[:, :, None], rows[:, None]], start + rows
-            free = block - _intercept_leverage(cohorts[order], own)
+            block, own = penalty * root.T[rows] @ root.T[rows].mT, start + rows
+            free = block - _intercept_leverage(cohorts, own)
             own_effect = (np.eye(rows.shape[1]) - block) @ _inverse(free)
-            scores[own, column] -= np.einsum("gij,gj->gi", own_effect, errors[own])
-    return X.T @ duals, scores[np.argsort(order)][wanted]
+            scores[own] -= np.einsum("gij,gj->gi", own_effect, errors[own])
+        return duals @ X, scores[np.argsort(order)][wanted]
+
+    return fit
 
 
 def _intercept_leverage(cohorts: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -8,11 +8,12 @@ on a raised age does worse. Both penalties and the mix are chosen on held-out gr
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import pandas as pd
 
-from clockbook.models._ridge import RidgePath, ridge_once
+from clockbook.models._ridge import RidgePath, ridge_fitter
 from clockbook.stats.adjustment import cell_columns
 from clockbook.stats.regression import GroupRegression, orthonormal, stratum_means
 from clockbook.stats.splitting import independent_groups, stratum_codes
@@ -124,10 +125,14 @@ class Targeting:
         scale = self._scale * _signal_to_noise(X[screened], age[screened])
         cohorts = stratum_codes(samples, ["cohort"])
         groups, wanted = _inner_groups(samples), samples["labelled"].to_numpy()
-        coefs, scores = ridge_once(X * scale, cohorts, groups, AGE_PENALTIES, age, wanted)
-        errors = _centred(scores - self._age[:, None], self._cohorts, self._fresh)
-        best = int(np.abs(errors).mean(axis=0).argmin())
-        return coefs[:, best] * scale, scores[:, best]
+        fit = cache(ridge_fitter(X * scale, cohorts, groups, AGE_PENALTIES, age, wanted))
+
+        def error(position: int) -> float:
+            return np.abs(_centred(fit(position)[1] - self._age, self._cohorts, self._fresh)).mean()
+
+        # The error has one valley, and each penalty that is tried costs a factorisation.
+        coef, scores = fit(_downhill(error, len(AGE_PENALTIES)))
+        return coef * scale, scores
 
     def blender(
         self, case: np.ndarray, *, cell_free: bool
@@ -256,6 +261,15 @@ class _CellMix:
         left, recovery, right = np.linalg.svd(slopes @ self.scores)
         gains = 1 / np.where(recovery > _MIN_CELL_RECOVERY, recovery, np.inf)
         return right.T * gains @ left.T @ slopes @ scores
+
+
+def _downhill(error: Callable[[int], float], n_positions: int) -> int:
+    """Walk from the middle of a grid to where neither neighbour has a lower error."""
+    here = n_positions // 2
+    for step in (1, -1):
+        while 0 <= here + step < n_positions and error(here + step) < error(here):
+            here += step
+    return here
 
 
 def _inner_groups(samples: pd.DataFrame) -> np.ndarray:

@@ -1,13 +1,11 @@
-"""Elastic nets on many CpGs, solved on the few that matter.
+"""Elastic nets on many CpGs, solved by scikit-learn on the few that matter."""
 
-On real betas this is three to four times as fast as scikit-learn's ``enet_path`` on all columns,
-stopped at the same penalty.
-"""
-
-from copy import copy
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn import config_context
+
+from clockbook.models._cross_products import SHARED_COLUMNS
 
 _TOLERANCE = 1e-3
 _FIRST_COLUMNS = 100
@@ -42,7 +40,10 @@ class Nets:
             np.ascontiguousarray(((each - self._means) / self._sd).T) for each in (X, X_val)
         )
         self._y, self._y_val = ((age - self._mean_age) / self._sd_age for age in (y, y_val))
+        self._target = self._X @ self._y
+        self._gram = self._X @ self._X.T if len(self._X) <= SHARED_COLUMNS else None
 
+    @config_context(skip_parameter_validation=True)  # It costs as much as a small fit.
     def search(
         self, allowed: np.ndarray, signed: bool, l1_ratio: float, shares: np.ndarray, patience: int
     ) -> Net:
@@ -57,17 +58,11 @@ class Nets:
         patience
             Penalties without a lower validation error that end the search.
         """
-        used = np.flatnonzero(allowed)
-        if len(used) < len(allowed) / 2:  # Then each pass over all CpGs would be mostly waste.
-            net = self._only(used).search(allowed[used], signed, l1_ratio, shares, patience)
-            coef = np.zeros(len(allowed))
-            coef[used] = net.coef
-            return net._replace(coef=coef)
-        weights = np.zeros(len(self._X))
+        weights, slopes = np.zeros(len(self._X)), self._target
         best, waited = self._net(weights, l1_ratio, np.inf)._replace(error=np.inf), 0
-        largest = self._pull(weights, allowed, signed).max(initial=0) / l1_ratio
+        largest = self._pull(slopes, allowed, signed).max(initial=0) / l1_ratio
         for penalty in shares * largest if largest > 0 else ():
-            weights = self._solve(penalty, l1_ratio, weights, allowed, signed=signed)
+            weights, slopes = self._solve(penalty, l1_ratio, weights, slopes, allowed, signed)
             if (net := self._net(weights, l1_ratio, penalty)).error < best.error:
                 best, waited = net, 0
             elif (waited := waited + 1) >= patience:
@@ -76,14 +71,9 @@ class Nets:
 
     def at(self, allowed: np.ndarray, signed: bool, l1_ratio: float, alpha: float) -> Net:
         """Fit one penalty."""
-        weights = self._solve(alpha, l1_ratio, np.zeros(len(self._X)), allowed, signed=signed)
+        start = np.zeros(len(self._X))
+        weights, _ = self._solve(alpha, l1_ratio, start, self._target, allowed, signed)
         return self._net(weights, l1_ratio, alpha)
-
-    def _only(self, columns: np.ndarray) -> "Nets":
-        fewer = copy(self)
-        fewer._X, fewer._X_val = self._X[columns], self._X_val[columns]
-        fewer._means, fewer._sd = self._means[columns], self._sd[columns]
-        return fewer
 
     def _net(self, weights: np.ndarray, l1_ratio: float, alpha: float) -> Net:
         used, coef = np.flatnonzero(weights), weights * self._sd_age / self._sd
@@ -95,19 +85,20 @@ class Nets:
         penalty: float,
         l1_ratio: float,
         start: np.ndarray,
+        slopes: np.ndarray,
         allowed: np.ndarray,
-        *,
         signed: bool,
-    ) -> np.ndarray:
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Fit one penalty, in standardised units, on a growing set of the CpGs that matter.
 
         Most CpGs never get a weight, and coordinate descent would spend its time on those.
+        Takes and gives weights with their `slopes`: each CpG's product with the residual.
         """
         from sklearn.linear_model import enet_path
 
         weights, working = start.copy(), start != 0
         for attempt in range(len(weights) + 1):
-            pull = np.where(working, 0, self._pull(weights, allowed, signed))
+            pull = np.where(working, 0, self._pull(slopes, allowed, signed))
             wanting = np.flatnonzero(pull > l1_ratio * penalty * (1 + 10 * _TOLERANCE))
             if not wanting.size and (attempt or not working.any()):
                 break
@@ -115,22 +106,37 @@ class Nets:
             working[wanting[np.argsort(-pull[wanting])[:most]]] = True
             sign = allowed[working]
             path = enet_path(
-                (self._X[working] * sign[:, None]).T,
-                self._y,
+                y=self._y,
+                **self._problem(np.flatnonzero(working), sign),
                 l1_ratio=l1_ratio,
                 alphas=[penalty],
                 coef_init=weights[working] * sign,
                 positive=signed,
-                precompute=False,
                 check_input=False,
                 tol=_TOLERANCE,
                 max_iter=100_000,
             )
             weights[working] = path[1][:, 0] * sign
-        return weights
+            slopes = self._slopes(weights)
+        return weights, slopes
 
-    def _pull(self, weights: np.ndarray, allowed: np.ndarray, signed: bool) -> np.ndarray:
-        """Give the rate at which each CpG would lower the error by moving as it is allowed to."""
+    def _problem(self, columns: np.ndarray, sign: np.ndarray) -> dict[str, Any]:
+        """Give some signed CpGs as `enet_path` takes them."""
+        if self._gram is None:
+            return {"X": (self._X[columns] * sign[:, None]).T, "precompute": False}
+        gram = self._gram.take(columns[:, None] * len(self._gram) + columns)
+        gram *= sign * sign[:, None]
+        # Given the products, it reads nothing of X but the shape.
+        shape = self._X[: len(columns)].T
+        return {"X": shape, "precompute": gram, "Xy": self._target[columns] * sign}
+
+    def _slopes(self, weights: np.ndarray) -> np.ndarray:
         used = np.flatnonzero(weights)
-        slopes = self._X @ (self._y - weights[used] @ self._X[used]) * allowed / len(self._y)
-        return slopes if signed else np.abs(slopes)
+        if self._gram is None:
+            return self._X @ (self._y - weights[used] @ self._X[used])
+        return self._target - weights[used] @ self._gram[used]
+
+    def _pull(self, slopes: np.ndarray, allowed: np.ndarray, signed: bool) -> np.ndarray:
+        """Give the rate at which each CpG would lower the error by moving as it is allowed to."""
+        pull = slopes * allowed / len(self._y)
+        return pull if signed else np.abs(pull)

@@ -30,6 +30,7 @@ from clockbook.models.rectify import Rectifier
 from clockbook.models.targeted import TargetedClock, require_cells
 from clockbook.models.tuned_net import TunedElasticNet
 from clockbook.stats.adjustment import batch_design
+from clockbook.stats.regression import stratum_means
 
 T = TypeVar("T")
 
@@ -121,10 +122,29 @@ class Training(Memo):
         self.scorable = samples[controls.scorable]
 
     def shifts(self, case: np.ndarray, method: ShiftMethod) -> np.ndarray:
-        """Measure the signal shift of each candidate."""
+        """Measure the signal shift of each candidate.
+
+        Without gaps, a shift is a weighted sum of the betas, and the weights are a line on age in
+        each group of each cohort. So the shifts of an orthonormal basis of those lines give them.
+        """
         betas = self.once("betas", lambda: self.controls.X[self.teaches])
         cohorts = self.once("cohorts", lambda: pd.factorize(self.teachers["cohort"])[0])
-        return shift_values(betas, self.teachers["age"], case, cohort=cohorts, method=method)
+        age = self.once("age", lambda: self.teachers["age"].to_numpy(dtype=float))
+        groups = pd.factorize(2 * cohorts + case)[0]
+        members = groups[:, None] == np.arange(groups.max() + 1)
+        lines = np.hstack([members, members * (age - stratum_means(age, groups))[:, None]])
+        lengths = np.linalg.norm(lines, axis=0)
+        lines /= np.where(lengths > 1e-9, lengths, np.inf)
+        return lines @ shift_values(lines, age, case, cohort=cohorts, method=method) @ betas
+
+    def cells(self, column: str) -> np.ndarray:
+        """Give a cell fraction of all who can be scored, less the teachers' mean; gaps are zero."""
+
+        def centred() -> np.ndarray:
+            values = self.scorable[column].to_numpy(dtype=float)
+            return np.nan_to_num(values - self.teachers[column].mean())
+
+        return self.once(("cells", column), centred)
 
     def judges(self) -> Teachers:
         """Give the people in whom a budget of error is judged."""
@@ -183,7 +203,7 @@ class Fits(Memo):
             inner = own.held_out if isinstance(own, Blend) else column[teaches]
             column[np.flatnonzero(teaches)[anchors]] = inner[anchors]
             if isinstance(model, PlusCellFraction):
-                column += self._cell_term(model, inner, teaches)
+                column += self._cell_term(model, inner)
         predicted[controls.refused(coefs)] = np.nan
         return pd.DataFrame(predicted, training.scorable.index, list(models))
 
@@ -247,13 +267,14 @@ class Fits(Memo):
         blend, limit = self.once(("blender", model.cell_free), prepare), model._limit()
         return self.once(("blend", model.cell_free, limit), lambda: blend(*limit))
 
-    def _cell_term(
-        self, model: PlusCellFraction, ages: np.ndarray, teaches: np.ndarray
-    ) -> np.ndarray:
-        cells = self._training.scorable[model.column].to_numpy(dtype=float)
-        cells = np.nan_to_num(cells - np.nanmean(cells[teaches]))
-        scores = np.column_stack([ages, cells[teaches], -cells[teaches]])
-        judge = self._training.judges().judge(scores, self._case)
+    def _cell_term(self, model: PlusCellFraction, ages: np.ndarray) -> np.ndarray:
+        training = self._training
+        cells = training.cells(model.column)
+        own = cells[training.teaches[self._controls.scorable]]
+        judge = self.once(
+            (model.column, ages.tobytes()),
+            lambda: training.judges().judge(np.column_stack([ages, own, -own]), self._case),
+        )
         (_, up, down), *_ = judge.best_mix(judge.limit(model.budget, model.allowance))
         return (up - down) * cells
 
@@ -281,11 +302,11 @@ class Estimators:
 
     def __call__(self, training: pd.Index, scored: pd.Index) -> Callable[[pd.Series], pd.DataFrame]:
         fold = self.training(training)
+        teaching = training.get_indexer(fold.teachers.index)
         anchors = scored.get_indexer(fold.teachers.index) < 0
 
         def fit(case: pd.Series) -> pd.DataFrame:
-            labels = case.loc[fold.teachers.index].to_numpy()
-            return Fits(fold, labels).predictions(self._models, anchors)
+            return Fits(fold, case.to_numpy()[teaching]).predictions(self._models, anchors)
 
         return fit
 

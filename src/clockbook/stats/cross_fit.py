@@ -26,9 +26,10 @@ class Method(Protocol):
     def __call__(self, training: pd.Index, scored: pd.Index) -> Callable[[pd.Series], pd.DataFrame]:
         """Do the work that needs no labels, and return a function that does the rest.
 
-        That function takes the case status of the `training` samples. It returns predicted ages,
-        with a column per model and a row for each sample with a ``shifts`` or ``test`` role. Rows
-        that are not `scored` only set the offset, and should be out-of-fold if the method has that.
+        That function takes the case status of the `training` samples, in their order. It returns
+        predicted ages, with a column per model and a row for each sample with a ``shifts`` or
+        ``test`` role. Rows that are not `scored` only set the offset, and should be out-of-fold if
+        the method has that.
         """
         ...
 
@@ -83,6 +84,8 @@ def cross_fit(
 ) -> list[list[pd.DataFrame]]:
     """Run a method on several sets of folds, each with its own sets of labels.
 
+    The labels are in the order of `samples`.
+
     Returns
     -------
     For each run and each set of labels, the age residuals of the scored samples, with a column
@@ -115,11 +118,12 @@ def _run_fold(
     people = samples[samples["shifts"] | samples["test"]]
     age, cohorts = people[["age"]].to_numpy(dtype=float), stratum_codes(people, ["cohort"])
     is_anchor, rows = training.get_indexer(people.index) >= 0, people.index.get_indexer(scored)
+    learners, scorable = (samples.index.get_indexer(ids) for ids in (training, people.index))
     results = []
-    for case in labels:
-        predicted = aligned(pd.DataFrame(fit(case.loc[training])), people, "predicted age")
-        controls = is_anchor & ~case.loc[people.index].to_numpy()
-        residuals = less_offsets(predicted.to_numpy(dtype=float) - age, controls, cohorts)
+    for case in map(np.asarray, labels):
+        predicted = pd.DataFrame(fit(pd.Series(case[learners], training, name="case")))
+        errors = aligned(predicted, people, "predicted age").to_numpy(dtype=float) - age
+        residuals = less_offsets(errors, is_anchor & ~case[scorable], cohorts)
         results.append(pd.DataFrame(residuals[rows], scored, predicted.columns))
     return results
 

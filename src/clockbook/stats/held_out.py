@@ -294,8 +294,13 @@ def _estimate(
     """Give d, its error and its degrees of freedom, each as scores by steps by models."""
     adjustments: dict[bytes, list[Adjustment]] = {}
     estimates = np.full((len(scores), len(steps), 3, scores[0][0].shape[1]), np.nan)
-    for found, (residuals, labels) in zip(estimates, scores, strict=True):
-        values, case = residuals.loc[samples.index].to_numpy(), labels.loc[samples.index].to_numpy()
+    # Side by side, so that the samples are looked up once.
+    residuals, labels = (
+        pd.concat(each, axis="columns").loc[samples.index].to_numpy()
+        for each in zip(*scores, strict=True)
+    )
+    by_run = np.hsplit(residuals, len(scores))
+    for found, values, case in zip(estimates, by_run, labels.T.astype(bool), strict=True):
         # Models that score the same samples share the work of one regression.
         patterns = [known.tobytes() for known in ~np.isnan(values).T]
         for pattern in set(patterns):

@@ -90,7 +90,10 @@ def _sandwich(basis: np.ndarray, weights: np.ndarray, errors: np.ndarray) -> tup
     Returns, for each cluster, the sum of its adjusted weights times the errors, their sum of
     squares, their sum, their coordinates in the basis, and the sum of its rows of the basis.
     """
-    vectors, singular, _ = np.linalg.svd(basis, full_matrices=False)
+    if basis.shape[1] == 1:  # The usual case, and LAPACK would be called once for each sample.
+        vectors, singular = np.ones((len(basis), 1, 1)), np.linalg.norm(basis, axis=2)
+    else:
+        vectors, singular, _ = np.linalg.svd(basis, full_matrices=False)
     along, free = np.einsum("gik,gi->gk", vectors, weights), 1 - singular**2
     hidden = free < _ROUNDING
     extra = along * (1 / np.sqrt(np.where(hidden, 1, free)) - 1)
