@@ -3,17 +3,19 @@
 Commands import what they need when they run, so that ``--help`` answers at once.
 """
 
+import inspect
 import logging
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from cyclopts import App, CycloptsError, Parameter, validators
 
 from clockbook.errors import BuildError, InputError
+from clockbook.reads.scores import heterogeneity as scores
 
 app = App(
     name="clockbook",
@@ -203,81 +205,27 @@ def clocks() -> None:
     write_csv(list_clocks(), sys.stdout, index=True)
 
 
+def _takes_the_options_of(function: Callable) -> Callable[[Callable], Callable]:
+    """Give a command a function's options and help. Its input has no name, and it needs --out."""
+    first, *options = (
+        option.replace(annotation=Path) if Path in get_args(option.annotation) else option
+        for option in inspect.signature(function).parameters.values()
+    )
+    options = [o.replace(default=o.empty) if o.name == "out" else o for o in options]
+    signature = inspect.Signature([first.replace(kind=first.POSITIONAL_ONLY), *options])
+
+    def adopt(command: Any) -> Callable:
+        command.__signature__, command.__doc__ = signature, function.__doc__
+        command.__annotations__ = {o.name: o.annotation for o in signature.parameters.values()}
+        return command
+
+    return adopt
+
+
 @app.command
-def heterogeneity(
-    file: Path,
-    /,
-    *,
-    out: Path,
-    profile: Literal["default", "metheor"] = "default",
-    reference: Path | None = None,
-    cpgs: Path | None = None,
-    regions: Path | None = None,
-    min_depth: Count = 10,
-    min_cpgs: Count = 4,
-    min_mapq: Count = 10,
-    min_base_quality: Count = 0,
-    min_overlap: Count = 35,
-    lpmd_min: Count = 2,
-    lpmd_max: Count = 16,
-    ignore_start: Count = 0,
-    ignore_end: Count = 0,
-    ignore_start_r2: Count | None = None,
-    ignore_end_r2: Count | None = None,
-    keep_duplicates: bool = False,
-    unbiased: bool = False,
-    threads: Count | None = None,
-) -> None:
-    """Score within-sample heterogeneity: PDR, MHL, PM, ME, FDRP, qFDRP and LPMD, in one pass.
-
-    Parameters
-    ----------
-    file
-        Bisulfite reads as BAM, CRAM, SAM, mHap or pat, in any order.
-    out
-        Folder for the tables.
-    profile
-        With metheor, mates are never joined, and FDRP and qFDRP divide by all pairs.
-    reference
-        The genome, as FASTA, for CRAM and for aligners that write no XM tag.
-    cpgs
-        The list of CpG positions that goes with an mHap file.
-    regions
-        A BED file; only sites inside it are reported.
-    min_depth
-        Reads that must count toward a site.
-    min_cpgs
-        Calls that a read needs for PDR and MHL.
-    min_mapq
-        Lowest mapping quality to use.
-    min_base_quality
-        Lowest base quality that gives a call.
-    min_overlap
-        Bases that two reads must share for FDRP and qFDRP.
-    lpmd_min
-        Least distance between two calls for LPMD, in bases.
-    lpmd_max
-        Greatest distance between two calls for LPMD, in bases.
-    ignore_start
-        Bases to ignore at the 5' end of a read.
-    ignore_end
-        Bases to ignore at the 3' end of a read.
-    ignore_start_r2
-        The same as --ignore-start, for second mates only.
-    ignore_end_r2
-        The same as --ignore-end, for second mates only.
-    keep_duplicates
-        Use reads that are marked as duplicates, as amplicons and RRBS need.
-    unbiased
-        Correct PM for depth.
-    threads
-        Threads that score; by default the cores at hand, up to 4.
-    """
-    options = dict(locals())
-
-    from clockbook.reads.scores.heterogeneity import heterogeneity
-
-    sys.stdout.write(f"{heterogeneity(options.pop('file'), **options)}\n")
+@_takes_the_options_of(scores.heterogeneity)
+def heterogeneity(path: Path, /, **options: Any) -> None:
+    sys.stdout.write(f"{scores.heterogeneity(path, **options)}\n")
 
 
 @app.command

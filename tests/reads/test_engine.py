@@ -18,7 +18,8 @@ from clockbook.io.reads import sam
 from clockbook.io.reads.call_streams import open_calls
 from clockbook.io.reads.calls import Filters
 from clockbook.reads.scores import deep_pairs, read_pairs, tiles
-from clockbook.reads.scores.heterogeneity import SCORES, heterogeneity
+from clockbook.reads.scores.heterogeneity import heterogeneity
+from clockbook.reads.scores.tables import SCORES
 
 GENOME_BP = 600
 

@@ -2,6 +2,7 @@ import inspect
 import json
 import os
 import pickle
+import re
 import signal
 import subprocess
 import sys
@@ -15,7 +16,9 @@ from clockbook import cli
 from clockbook.errors import InputError
 from clockbook.io.reads.counts import read_counts
 from clockbook.reads.scores import engine
-from clockbook.reads.scores.heterogeneity import SCORES, NoSitesError, heterogeneity
+from clockbook.reads.scores.heterogeneity import heterogeneity
+from clockbook.reads.scores.job import NoSitesError
+from clockbook.reads.scores.tables import SCORES
 
 INPUTS = ["amplicon", "capture", "mouse_chr19", "rrbs_29bp"]
 EVERY_PATTERN = ["".join(states) for states in product("zZ", repeat=4)]
@@ -151,13 +154,16 @@ def test_duplicates_are_counted_in_the_message_and_can_be_kept(sam):
     assert heterogeneity(path, keep_duplicates=True).pdr["depth"].tolist() == [16] * 4
 
 
-def test_the_command_has_the_options_and_defaults_of_the_function():
-    command, function = (
-        {name: option.default for name, option in inspect.signature(f).parameters.items()}
-        for f in (cli.heterogeneity, heterogeneity)
-    )
-    del command["file"], command["out"], function["path"], function["out"]
-    assert command == function
+def test_the_command_has_the_options_of_the_function(sam, tmp_path, capsys):
+    assert cli.main(["heterogeneity", "--help"]) == 0
+    shown = set(re.findall(r"--([\w-]+)", capsys.readouterr().out))
+    _, *options = inspect.signature(heterogeneity).parameters
+    assert shown >= {name.replace("_", "-") for name in options}
+    command = ["heterogeneity", str(sam(EVERY_PATTERN))]
+    assert cli.main(command) == 2
+    assert "--out" in capsys.readouterr().err
+    assert cli.main([*command, "--out", str(tmp_path / "out"), "--min-depth", "17"]) == 1
+    assert "not 17" in capsys.readouterr().err
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")

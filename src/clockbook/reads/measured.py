@@ -9,7 +9,7 @@ import pandas as pd
 
 from clockbook.cache import cached_folder, code_digest, fingerprint
 from clockbook.errors import InputError
-from clockbook.io.chromosomes import chromosome_key
+from clockbook.io.chromosomes import keyed_places
 from clockbook.io.matrix.loci import read_loci
 from clockbook.io.sample_ids import match_samples
 from clockbook.io.sheet.samples import SampleSheet, left_out_note
@@ -74,9 +74,5 @@ def _write_sample(folder: Path, tables: Mapping[str, pd.DataFrame], sample: str)
 def matrix_values(path: Path, loci: pd.DataFrame) -> pd.DataFrame:
     """Look up a matrix at one measure's loci: samples by those loci, NaN where it has no value."""
     table = read_loci(path, is_share=(loci["measure"] == METHYLATION).all())
-    wanted = pd.MultiIndex.from_frame(loci[["chrom", "start", "end"]])
-    own, wanted = (
-        pd.MultiIndex.from_tuples([(chromosome_key(chrom), *span) for chrom, *span in index])
-        for index in (table.index, wanted)
-    )
+    own, wanted = keyed_places(table.index.to_frame(index=False)), keyed_places(loci)
     return table.set_axis(own).reindex(wanted).T.astype(np.float64)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from clockbook.cache import cached
 from clockbook.errors import check_number
-from clockbook.io.chromosomes import chromosome_key
+from clockbook.io.chromosomes import keyed
 from clockbook.reads._spearman import spearman
 from clockbook.reads.cohort import ReadCohort
 from clockbook.reads.learn.nesting import Design, check_dealt
@@ -101,13 +101,7 @@ class Survey:
     def agreement(self, other: "Survey") -> dict[str, int]:
         """Count another cohort's strong loci that are measured here, and those of the same sign."""
         here = self.loci[self.loci["start"].isin(other.strong["start"])].dropna(subset="rho")
-        there, here = (
-            loci.assign(chrom=[chromosome_key(name) for name in loci["chrom"]]).astype(
-                {"chrom": str}
-            )
-            for loci in (other.strong, here)
-        )
-        both = there.merge(here, on=["chrom", "start", "end"])
+        both = keyed(other.strong).merge(keyed(here), on=["chrom", "start", "end"])
         return {"n_shared": len(both), "n_agreeing": int((both["rho_x"] * both["rho_y"] > 0).sum())}
 
 

@@ -18,7 +18,7 @@ import pandas as pd
 
 from clockbook.cache import cached_folder, code_digest
 from clockbook.clocks.files import FURTHER_MEASURING, MEASURING
-from clockbook.io.chromosomes import chromosome_key
+from clockbook.io.chromosomes import chromosome_key, keyed
 from clockbook.io.reads.kinds import holds_reads
 from clockbook.reads.measures import SCORE_LABELS, tiling_of
 from clockbook.reads.regions import Regions
@@ -78,8 +78,8 @@ class Scoring:
         from clockbook.io.annotation import read_regions
 
         regions = read_regions(self.regions)[["chrom", "start", "end"]]
-        near = Regions(_keyed(loci).assign(start=loci["start"] - 1, end=loci["end"] + 1))
-        kept = regions[near.overlap(_keyed(regions))]
+        near = Regions(keyed(loci).assign(start=loci["start"] - 1, end=loci["end"] + 1))
+        kept = regions[near.overlap(keyed(regions))]
         return {"within_regions": " ".join(f"{c}:{s}-{e}" for c, s, e in kept.to_numpy())}
 
 
@@ -162,18 +162,14 @@ def load_tracks(path: Path, scoring: Scoring, *, join_strands: bool = True) -> T
     return Tracks.open(cached_folder("samples", (code_digest(), *key), fill))
 
 
-def _keyed(loci: pd.DataFrame) -> pd.DataFrame:
-    return loci.assign(chrom=loci["chrom"].map(chromosome_key))
-
-
 def _within(counts: pd.DataFrame, path: Path | None) -> pd.DataFrame:
     """Keep the rows that a BED file touches, as scoring reads does."""
     if path is None:
         return counts
     from clockbook.io.annotation import read_regions
 
-    sites = _keyed(counts).assign(end=counts["start"].astype(np.int64) + 1 + counts.attrs["by_cpg"])
-    return counts[Regions(_keyed(read_regions(path))).overlap(sites)]
+    sites = keyed(counts).assign(end=counts["start"].astype(np.int64) + 1 + counts.attrs["by_cpg"])
+    return counts[Regions(keyed(read_regions(path))).overlap(sites)]
 
 
 def write_tracks(
@@ -226,10 +222,11 @@ def _arrange_scores(place: np.ndarray, table: pd.DataFrame) -> tuple[np.ndarray,
 
 def _score(path: Path, scoring: Scoring) -> tuple[dict[str, pd.DataFrame], float | None]:
     """Give a read file's tables, and its conversion rate."""
-    from clockbook.reads.scores.heterogeneity import SCORES, NoSitesError, heterogeneity
+    from clockbook.reads.scores.heterogeneity import heterogeneity
+    from clockbook.reads.scores.job import NoSitesError
 
     columns = ["chrom", "start", "end", "value", "methylated", "unmethylated"]
-    nothing = dict.fromkeys([COUNTS, *SCORES], pd.DataFrame(columns=columns))
+    nothing = dict.fromkeys([COUNTS, *SCORE_LABELS], pd.DataFrame(columns=columns))
     try:
         result = heterogeneity(path, threads=1, **asdict(scoring))
     except NoSitesError:
@@ -240,7 +237,7 @@ def _score(path: Path, scoring: Scoring) -> tuple[dict[str, pd.DataFrame], float
             result = heterogeneity(path, threads=1, **lenient)
             return nothing | {COUNTS: result.counts}, result.summary.conversion_rate
         return nothing, None
-    scores = {name: _as_spans(result.table(name)) for name in SCORES}
+    scores = {name: _as_spans(result.table(name)) for name in SCORE_LABELS}
     return {COUNTS: result.counts} | scores, result.summary.conversion_rate
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from clockbook.errors import InputError
-from clockbook.io.chromosomes import chromosome_key
+from clockbook.io.chromosomes import keyed
 from clockbook.io.matrix.blocks import open_values
 from clockbook.io.matrix.layout import NoProbesError
 from clockbook.io.matrix.probes import probes_named
@@ -94,7 +94,7 @@ def _places(names: pd.Index, path: Path) -> pd.MultiIndex:
             "Name each by its first and last base, counted from 1."
         )
     loci = parts[["chrom"]].assign(start=(first - 1).clip(0).astype(int), end=last.astype(int))
-    if (repeated := loci.assign(chrom=loci["chrom"].map(chromosome_key)).duplicated()).any():
+    if (repeated := keyed(loci).duplicated()).any():
         raise InputError(
             f"{path} has loci that appear more than once: {examples(names[repeated].unique())}. "
             "Give each one once."

@@ -6,13 +6,11 @@ import numpy as np
 import pandas as pd
 
 from clockbook.errors import InputError
-from clockbook.io.chromosomes import chromosome_key
+from clockbook.io.chromosomes import keyed_places
 from clockbook.reads.learn.nesting import LeftOut
 from clockbook.reads.learn.screening import Screen
 from clockbook.reads.learn.shortlist import Inputs, Shortlist
 from clockbook.reads.measures import METHYLATION, SCORE_LABELS
-
-_PLACE = ["chrom", "start", "end"]
 
 
 def beyond_mean(loci: Screen) -> Screen:
@@ -25,10 +23,10 @@ def beyond_mean(loci: Screen) -> Screen:
     if not all(each.loci["measure"].isin(SCORE_LABELS).all() for each in loci.real):
         raise InputError("Give a screen of heterogeneity scores, such as 'me'.")
     means = loci.cohort.matrix(METHYLATION)
-    measured = _places(pd.DataFrame(list(means.columns), columns=_PLACE))
+    measured = keyed_places(pd.DataFrame(list(means.columns), columns=["chrom", "start", "end"]))
 
     def paired(own: Shortlist) -> Shortlist:
-        columns = measured.get_indexer(_places(own.loci))
+        columns = measured.get_indexer(keyed_places(own.loci))
         kept = columns >= 0
         named = own.loci[kept].assign(measure=lambda table: table["measure"] + "_beyond_mean")
         values = own.values[:, kept], own.strength[:, kept], means.to_numpy()[:, columns[kept]]
@@ -36,10 +34,6 @@ def beyond_mean(loci: Screen) -> Screen:
 
     real, shuffled = (tuple(map(paired, side)) for side in loci.sides)
     return replace(loci, real=real, shuffled=shuffled)
-
-
-def _places(loci: pd.DataFrame) -> pd.MultiIndex:
-    return pd.MultiIndex.from_frame(loci[_PLACE].assign(chrom=loci["chrom"].map(chromosome_key)))
 
 
 @dataclass(frozen=True)

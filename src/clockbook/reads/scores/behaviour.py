@@ -16,7 +16,8 @@ from clockbook.io.reads.call_streams import open_calls
 from clockbook.io.reads.calls import Filters, Reads, bounds_of, take
 from clockbook.io.reads.kinds import holds_reads
 from clockbook.reads.scores.engine import Rules, score_tile
-from clockbook.reads.scores.heterogeneity import Heterogeneity, NoSitesError, heterogeneity
+from clockbook.reads.scores.heterogeneity import heterogeneity
+from clockbook.reads.scores.job import Heterogeneity, NoSitesError
 from clockbook.reads.scores.mates import join_mates
 from clockbook.reads.scores.summary import Summary
 from clockbook.reads.scores.tables import SCORES
