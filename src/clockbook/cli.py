@@ -207,12 +207,15 @@ def clocks() -> None:
 
 def _takes_the_options_of(function: Callable) -> Callable[[Callable], Callable]:
     """Give a command a function's options and help. Its input has no name, and it needs --out."""
-    first, *options = (
-        option.replace(annotation=Path) if Path in get_args(option.annotation) else option
-        for option in inspect.signature(function).parameters.values()
+    first, *options = inspect.signature(function).parameters.values()
+    for k, option in enumerate(options):
+        if option.name == "out":
+            options[k] = option.replace(annotation=Path, default=option.empty)
+        elif Path in get_args(option.annotation):
+            options[k] = option.replace(annotation=Path | None)
+    signature = inspect.Signature(
+        [first.replace(kind=first.POSITIONAL_ONLY, annotation=Path), *options]
     )
-    options = [o.replace(default=o.empty) if o.name == "out" else o for o in options]
-    signature = inspect.Signature([first.replace(kind=first.POSITIONAL_ONLY), *options])
 
     def adopt(command: Any) -> Callable:
         command.__signature__, command.__doc__ = signature, function.__doc__
