@@ -1,5 +1,6 @@
 """``clockbook heterogeneity``, start-up included, against the cost of only reading its input."""
 
+import math
 import shutil
 import sys
 from dataclasses import replace
@@ -7,10 +8,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.measure import Cost, Ratio, run_command, timed
-from benchmarks.peers import peer_programs
-from benchmarks.read_files import Library, make_bam, make_coverage, make_mhap
-from clockbook.io.reads.counts import read_counts
+from benchmarks.measure import Cost, Ratio, run_command
+from benchmarks.peers import baseline, peer_programs
+from benchmarks.read_files import Library, make_amplicon, make_bam, make_mhap
+from benchmarks.read_parsers import kernel_ratios
+from clockbook.reads.scores.tables import COLUMNS
 
 SINGLE = Library("single", 10_000_000)
 PAIRED = Library("paired", 10_000_000, molecules=35, paired=True)
@@ -38,9 +40,10 @@ def run(scale: float, workdir: Path) -> list[Ratio]:
     untagged = bam(UNTAGGED, tagged=False)
     reference = ("--reference", untagged.with_suffix(".fa"))
     score(untagged, *reference)
-    score(bam(AMPLICON))
+    score(bam(replace(AMPLICON, n_reads=200_000)))
+    small_amplicon = make_amplicon(5_000, folder)
 
-    single, single_cost = against_samtools("single-end RRBS", bam(SINGLE), at_most=6)
+    single, single_cost = against_samtools("single-end RRBS", bam(SINGLE), at_most=5.6)
     small, large = score(bam(SMALL, timed=False)), score(bam(LARGE, timed=False))
     return [
         single,
@@ -63,7 +66,8 @@ def run(scale: float, workdir: Path) -> list[Ratio]:
             detail=f"{small.peak_mb:.0f} MB, then {single_cost.peak_mb:.0f} MB",
         ),
         against_mhaptk(bam(MHAP, timed=False), workdir),
-        against_pandas(Path(f"{make_coverage(round(2_000_000 * scale), folder)}.gz")),
+        *against_baseline(make_amplicon(round(400_000 * scale), folder), small_amplicon, workdir),
+        *kernel_ratios(scale, folder),
     ]
 
 
@@ -75,11 +79,11 @@ def score(path: Path, *options: str | Path) -> Cost:
 def against_samtools(
     name: str, path: Path, *options: str | Path, at_most: float | None = None
 ) -> tuple[Ratio, Cost]:
-    """Take turns with ``samtools view -c``, twice, and compare the better run of each."""
+    """Take turns with ``samtools view -c``; for a target twice, keeping the better runs."""
     count = ["samtools", "view", "-c", path]
-    runs = [(run_command(count), score(path, *options)) for _ in range(2)]
+    runs = [(run_command(count), score(path, *options)) for _ in range(2 if at_most else 1)]
     theirs, ours = (min(costs, key=lambda cost: cost.cpu) for costs in zip(*runs, strict=True))
-    n_reads = int(path.stem.rpartition("_")[2])
+    n_reads = _n_reads(path)
     detail = (
         f"{n_reads:,} reads: {ours.cpu:.1f} s against {theirs.cpu:.2f} s; {ours.peak_mb:.0f} MB"
     )
@@ -94,7 +98,7 @@ def against_mhaptk(bam: Path, workdir: Path) -> Ratio:
     ours = score(mhap, "--cpgs", cpgs)
     files = ["--mhapPath", mhap, "--cpgPath", cpgs, "--outputDir", bam.parent / "out"]
     theirs = run_command([mhaptk, "genomeWide", "--tag", "peer", "--metrics", "PDR", "MHL", *files])
-    n_reads = int(bam.stem.rpartition("_")[2])
+    n_reads = _n_reads(bam)
     return Ratio(
         "Heterogeneity: speed of all scores over mHapTk's PDR and MHL",
         theirs.cpu / ours.cpu,
@@ -103,10 +107,31 @@ def against_mhaptk(bam: Path, workdir: Path) -> Ratio:
     )
 
 
-def against_pandas(path: Path) -> Ratio:
-    ours = timed(lambda: read_counts(path), repeats=3)
-    peer = timed(lambda: pd.read_csv(path, sep="\t", header=None), repeats=3)
-    detail = f"every row checked, in {ours.cpu:.2f} s of CPU"
-    return Ratio(
-        "Coverage file against pandas.read_csv", peer.cpu / ours.cpu, at_least=2, detail=detail
-    )
+def against_baseline(path: Path, small: Path, workdir: Path) -> list[Ratio]:
+    """Score an amplicon with this release and the first. ``small`` has the kernels compiled."""
+    program, theirs_out = baseline(workdir)[1].with_name("clockbook"), path.parent / "baseline_out"
+    env = {"PYTHONPATH": "", "CLOCKBOOK_CACHE": str(path.parent / "baseline_cache")}
+    for file in (small, path):
+        theirs = run_command([program, "heterogeneity", file, "--out", theirs_out], env=env)
+        ours = score(file)
+    gap = 0.0
+    for name in (*COLUMNS, "lpmd"):
+        old, new = (
+            pd.read_csv(out / f"{name}.tsv", sep="\t").select_dtypes("number")
+            for out in (theirs_out, path.parent / "out")
+        )
+        gap = max(gap, old.sub(new).abs().fillna(math.inf).max(axis=None))
+    detail = f"{_n_reads(path):,} reads: {ours.cpu:.1f} s of CPU against {theirs.cpu:.1f} s"
+    return [
+        Ratio(
+            "Amplicon with lost calls and trimmed reads: speed over release 0.1.0",
+            theirs.cpu / ours.cpu,
+            at_least=5,
+            detail=detail,
+        ),
+        Ratio("Largest gap between their scores", gap, "", at_most=1e-6, detail="in every table"),
+    ]
+
+
+def _n_reads(path: Path) -> int:
+    return int(path.stem.rpartition("_")[2])

@@ -15,7 +15,7 @@ from clockbook.io.text import first_bytes, open_binary
 
 CYTOSINE, GUANINE = 0, 1
 
-_CHUNK_BYTES = 1 << 23
+_CHUNK_BYTES = 1 << 18
 _LOWER_CASE = ord("a") - ord("A")
 
 
@@ -104,10 +104,17 @@ def _pieces(path: Path) -> Iterator[tuple[str | None, bytes]]:
         raise InputError(f"{path} is not a FASTA file. Give --reference the genome's.")
     with open_binary(path) as stream:
         while chunk := stream.read(_CHUNK_BYTES) + stream.readline():
-            rest, *records = (b"\n" + chunk).split(b"\n>")
-            if rest.strip():
-                yield None, rest.translate(None, b" \t\r\n")
+            # Searching for one letter is many times as quick as splitting at two.
+            rest, *records = (b"\n" + chunk).split(b"\n>") if b">" in chunk else [chunk]
+            if bases := _without_spaces(rest):
+                yield None, bases
             for record in records:
                 title, _, bases = record.partition(b"\n")
                 yield b"".join(title.split()[:1]).decode(errors="replace"), b"N"
-                yield None, bases.translate(None, b" \t\r\n")
+                yield None, _without_spaces(bases)
+
+
+def _without_spaces(text: bytes) -> bytes:
+    for space in (b"\n", b"\r", b" ", b"\t"):
+        text = text.replace(space, b"")
+    return text

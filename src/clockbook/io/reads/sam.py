@@ -21,7 +21,7 @@ from clockbook.io.reads.records import (
 )
 from clockbook.io.text import open_binary
 
-CHUNK_BYTES = 1 << 22
+CHUNK_BYTES = 1 << 21
 
 _NAME, _FLAG, _CHROM, _POSITION, _MAPQ, _CIGAR, _BASES, _QUALITIES, _FIRST_TAG = (
     *range(6),
