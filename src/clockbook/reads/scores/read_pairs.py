@@ -23,7 +23,7 @@ MAX_DEPTH = 5_000_000
 # Shares of common sites are summed in these units: exactly for up to 16 sites, else within 1e-6.
 _SHARE_UNITS = 720_720
 # With more shapes than this at a site, `deep_pairs` is quicker.
-_MANY_SHAPES = 150
+_MANY_SHAPES = 300
 # With more pairs of patterns than this for each pattern, hashing beats comparing them all.
 _HASHING_PAYS = 8
 # Nothing can interrupt a kernel, so it returns after this much work: about a tenth of a second.
