@@ -143,3 +143,21 @@ def test_the_depression_cohort_has_its_slides_and_cell_fractions(downloads):
     samples = cb.load_cohort("papers").samples.query("cohort == 'GSE125105'")
     assert samples.loc["GSM3562834", ["batch", "cell_gran"]].tolist() == ["3999840035", 0.62266]
     assert samples["batch"].notna().all()
+
+
+@pytest.mark.parametrize("method", ["adjusted", "paper"])
+def test_a_folds_shifts_are_the_signal_shifts_of_its_teachers(method):
+    samples, betas = simulate()
+    samples["cohort"] = np.resize(["a", "b", "c"], len(samples))
+    samples.loc[samples["cohort"] == "b", "case"] = False
+    samples.loc[samples["cohort"] == "c", "age"] = 47.3
+    cohort = _as_cohort(samples, betas, 0)
+    fold, people = Estimators({}, cohort, 100).training(cohort.samples.index), cohort.samples
+    expected = cb.signal_shifts(
+        cohort.betas(fold.controls.cpgs),
+        people["age"],
+        people["case"],
+        cohort=people["cohort"],
+        method=method,
+    )
+    np.testing.assert_allclose(fold.shifts(people["case"].to_numpy(), method), expected, atol=1e-12)

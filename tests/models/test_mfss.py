@@ -173,3 +173,17 @@ def test_a_refit_keeps_k_and_leaves_the_tested_model_alone():
     expected = LinearRegression().fit(first, AGE).predict(first)
     np.testing.assert_allclose(model.refit(BETAS, AGE).predict(BETAS), expected)
     np.testing.assert_array_equal(model.coef_, before)
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32", "Float64", "object"])
+def test_a_table_of_any_number_type_is_checked_and_fitted_as_its_values_are(dtype):
+    rng = np.random.default_rng(0)
+    values, age = rng.random((40, 6), dtype=np.float32), rng.uniform(20, 80, 40)
+    betas = pd.DataFrame(values, columns=[f"cg{i:08}" for i in range(6)]).astype(dtype)
+    model = MFSS().fit(betas, age)
+    assert model.feature_names_in_.tolist() == list(betas)
+    assert model.predict(betas.iloc[:, ::-1]) == pytest.approx(
+        MFSS().fit(values, age).predict(values)
+    )
+    with pytest.raises(ValueError, match="unique"):
+        MFSS().fit(betas.set_axis(["cg00000001"] * 6, axis="columns"), age)

@@ -124,3 +124,13 @@ def test_a_wide_panel_gives_the_same_reordered_search_without_sharing(monkeypatc
 def test_wrong_number_of_signs_is_refused():
     with pytest.raises(ValueError, match="Expected 60 signs"):
         NestedModels(*simulate(0)).signed(np.ones(3))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_rough_screen_misses_no_column_however_alike_or_unequal_in_size(seed):
+    X, y, X_val, y_val = simulate(seed, n=120, p=50)
+    rng = np.random.default_rng(seed)
+    sizes = 10.0 ** rng.integers(-3, 4, 100)
+    X, X_val = (np.hstack([m, m + rng.normal(0, 1e-4, m.shape)]) * sizes for m in (X, X_val))
+    path = NestedModels(X, y, X_val, y_val).signed(np.ones(100))
+    assert_equals_refitting(path, X, y, X_val, y_val, positive=True, patience=800)

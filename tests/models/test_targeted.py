@@ -6,6 +6,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from clockbook.clocks.files import load_clock, save_clock
 from clockbook.errors import InputError
+from clockbook.models._targeting import _downhill
 from clockbook.models.targeted import TargetedClock
 from clockbook.stats.group_effects import adjusted_effect
 
@@ -94,3 +95,8 @@ def test_bad_input_is_refused_with_the_cause(settings, change, message):
     betas, people = simulate()
     with pytest.raises(InputError, match=message):
         TargetedClock(**settings).fit(betas[:60], people["age"], change(people[:60]))
+
+
+@pytest.mark.parametrize("bottom", range(7))
+def test_the_walk_over_penalties_ends_at_the_bottom_of_the_valley(bottom):
+    assert _downhill(lambda position: abs(position - bottom), 7) == bottom

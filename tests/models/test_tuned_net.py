@@ -3,6 +3,7 @@ import pytest
 from sklearn.linear_model import ElasticNet
 
 from clockbook.models import MFSS, TunedElasticNet
+from clockbook.models._working_set import Nets
 
 PENALTIES = np.geomspace(0.1, 1e-4, 10)
 
@@ -47,3 +48,16 @@ def test_a_refit_is_scikit_learns_at_the_chosen_settings(data):
     rival = ElasticNet(alpha=net.alpha_, l1_ratio=net.l1_ratio_, max_iter=100_000)
     expected = rival.fit(Z, y / y.std()).predict(Z) * y.std()
     assert net.refit(X, y).predict(X) == pytest.approx(expected, abs=0.1)
+
+
+@pytest.mark.parametrize("share_allowed", [0.1, 1.0])
+@pytest.mark.parametrize("signed", [False, True])
+def test_shared_products_change_no_net(data, signed, share_allowed):
+    rng, n_cpgs = np.random.default_rng(0), data[0].shape[1]
+    allowed = rng.choice([-1.0, 1.0], n_cpgs) * (rng.random(n_cpgs) < share_allowed)
+    alone, shared = (
+        Nets(*data, shared=each).search(allowed, signed, 0.5, np.geomspace(0.5, 0.01, 6), 2)
+        for each in (False, True)
+    )
+    assert alone.coef.any() and not alone.coef[allowed == 0].any()
+    np.testing.assert_allclose(shared.coef, alone.coef, atol=1e-8)

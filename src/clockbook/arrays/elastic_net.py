@@ -17,6 +17,7 @@ from clockbook.arrays.arguments import checked_ages, checked_betas
 from clockbook.arrays.shifts import shift_values
 from clockbook.cache import cached
 from clockbook.errors import InputError, check_number
+from clockbook.stats.effect_sizes import critical_value
 from clockbook.stats.labels import aligned, column_names, with_status
 from clockbook.stats.splitting import deal, linked_groups
 
@@ -154,7 +155,5 @@ def _weight_kept(shifts: np.ndarray, weights: np.ndarray, twins: np.ndarray) -> 
 
 
 def _jackknife_margin(replicates: np.ndarray) -> np.ndarray:
-    from scipy.special import stdtrit
-
     n = len(replicates)
-    return stdtrit(n - 1, 0.975) * np.sqrt((n - 1) * replicates.var(axis=0))
+    return critical_value(n - 1) * np.sqrt((n - 1) * replicates.var(axis=0))

@@ -24,9 +24,9 @@ _SINGLE_ROUNDING = float(np.finfo(np.float32).eps)
 _AHEAD = 64
 
 # Called from compiled code alone, so they need no Python wrapper, which is slow to compile.
-_NO_WRAPPERS: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 # They allocate nothing either, so their slices need no reference counts.
-_inner = njit(cache=True, fastmath=True, error_model="numpy", _nrt=False, **_NO_WRAPPERS)
+_BARE: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+_inner = njit(cache=True, fastmath=True, error_model="numpy", **_BARE)
 
 
 class Columns(NamedTuple):
@@ -38,7 +38,7 @@ class Columns(NamedTuple):
     target: np.ndarray
     validation: np.ndarray
     validation_gram: np.ndarray
-    y_val: np.ndarray
+    validation_sums: np.ndarray
 
 
 class ActiveSet(NamedTuple):
@@ -52,7 +52,7 @@ class ActiveSet(NamedTuple):
     slots: np.ndarray  # where each member's cross-products are kept, so that they never move
     rows: np.ndarray  # by slot: products with the columns that are screened
     validation: np.ndarray  # by slot: products with the other members, in the validation samples
-    validation_sums: np.ndarray  # by slot: the sum there, and the product with y
+    validation_sums: np.ndarray  # by slot
     scratch: np.ndarray
     rough_weights: np.ndarray
 
@@ -97,17 +97,16 @@ def _note_validation(active: ActiveSet, columns: Columns, place: int) -> None:
     """Keep the newest member's sums in the validation samples."""
     member, own = active.members[place], active.slots[place]
     scale, position = columns.scales[member], columns.order[member]
-    values, known, total = columns.validation[position], columns.validation_gram[position], 0.0
-    for i in range(values.size):
-        total += values[i]
-    active.validation_sums[own, 0] = scale * total
-    active.validation_sums[own, 1] = scale * _dot(values, columns.y_val)
+    values, known = columns.validation[position], columns.validation_gram
+    for j in range(2):
+        active.validation_sums[own, j] = scale * columns.validation_sums[position, j]
     for i in range(place + 1):
         other, slot = columns.order[active.members[i]], active.slots[i]
         # Threads that meet here write the same number.
-        if known[other] == 0:
-            known[other] = _dot(values, columns.validation[other])
-        product = known[other] * scale * columns.scales[active.members[i]]
+        if known[position, other] == 0:
+            known[position, other] = _dot(values, columns.validation[other])
+            known[other, position] = known[position, other]
+        product = known[position, other] * scale * columns.scales[active.members[i]]
         active.validation[own, slot] = active.validation[slot, own] = product
 
 

@@ -1,25 +1,44 @@
 """What the columns of an estimator's input are: their names, their scale and their order."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_array, check_X_y, validate_data
 
 from clockbook.errors import InputError
-from clockbook.io.matrix.probes import are_probes
+from clockbook.io.matrix.probes import are_probes, is_probe
 from clockbook.io.matrix.scale import OVERSHOOT
 
 REFLECTED = "1-"
 """Put before the name of a reflected column, so that it is never taken for the raw one."""
 
+_OPTIONS = {"dtype": [np.float64, np.float32], "ensure_all_finite": "allow-nan"}
 
-def checked(X: ArrayLike, estimator: BaseEstimator | None = None) -> ArrayLike:
+
+def validated(estimator: BaseEstimator, X: Any, *, reset: bool, **options: Any) -> Any:
+    """Check betas as scikit-learn's ``validate_data`` does, and as `_checked` does."""
+    X, options = _checked(X, None if reset else estimator), _OPTIONS | options
+    is_named = isinstance(X, pd.DataFrame) and X.columns.inferred_type == "string"
+    was_named = reset or hasattr(estimator, "feature_names_in_")
+    if not (is_named and was_named and X.columns.is_unique and X.to_numpy().dtype.kind == "f"):
+        return validate_data(estimator, X, reset=reset, **options)
+    # Given the table, scikit-learn would inspect each column, which takes longer than a fit.
+    if reset:
+        estimator.feature_names_in_, estimator.n_features_in_ = X.columns.to_numpy(), X.shape[1]
+    check = check_X_y if "y" in options else check_array
+    return check(X.to_numpy(), estimator=estimator, **options)
+
+
+def _checked(X: ArrayLike, estimator: BaseEstimator | None = None) -> ArrayLike:
     """Refuse probes that are not betas, or not columns; put them in a fitted estimator's order."""
     names = getattr(estimator, "feature_names_in_", None)
     if isinstance(X, pd.DataFrame):
-        if not _probes(X.columns).any() and _probes(X.index).any():
+        has_probes = any(is_probe(str(name)) for name in X.columns[:1]) or _probes(X.columns).any()
+        if not has_probes and _probes(X.index).any():
             raise InputError("The betas have probes as rows. Give samples by CpGs: use betas.T.")
         if names is not None and not np.array_equal(X.columns, names):
             if len(absent := pd.Index(names).difference(X.columns)):
@@ -28,10 +47,10 @@ def checked(X: ArrayLike, estimator: BaseEstimator | None = None) -> ArrayLike:
                     f"{absent[0]!r}. Put them through the same steps (in a Pipeline, with "
                     "transform_input=['X_val']), or score them with the model's to_clock()."
                 )
-            return checked(X[names])
+            return _checked(X[names])
         names = X.columns
     if names is not None and np.shape(X)[1:] == (len(names),):
-        _check_scale(np.asarray(X), pd.Index(names))
+        _check_scale(np.asarray(X), names)
     return X
 
 
@@ -39,11 +58,14 @@ def _probes(labels: pd.Index) -> np.ndarray:
     return are_probes(labels.to_flat_index().astype("str").str.removeprefix(REFLECTED))
 
 
-def _check_scale(values: np.ndarray, names: pd.Index) -> None:
+def _check_scale(values: np.ndarray, names: pd.Index | np.ndarray) -> None:
     if values.dtype.kind not in "fiu" or not values.size:
         return
+    # Read as unsigned integers, numbers from 0 to 1 come before all others, so one pass tells.
+    if values.dtype == float and values.view(np.uint64).max() <= np.float64(1).view(np.uint64):
+        return
     ends = np.array([np.fmin.reduce(values), np.fmax.reduce(values)])
-    excess = np.where(np.isfinite(ends), np.abs(ends - 0.5) - 0.5, 0) * _probes(names)
+    excess = np.where(np.isfinite(ends), np.abs(ends - 0.5) - 0.5, 0) * _probes(pd.Index(names))
     if excess.max() > OVERSHOOT:
         end, column = np.unravel_index(excess.argmax(), excess.shape)
         raise InputError(

@@ -32,6 +32,8 @@ class CrossProducts:
         X'X and X'y of the centred training data.
     validation, y_val
         Validation data, columns by samples, centred on the training means.
+    validation_sums
+        Each column's sum in the validation data, and its product with `y_val`.
     validation_gram
         X'X of the validation data. A search needs few entries, and fills in those that are zero.
     """
@@ -47,6 +49,7 @@ class CrossProducts:
         self.means, self.target = np.zeros((2, self.n_columns))
         self.gram, self.validation = np.empty((0, 0)), np.empty((0, len(y_val)))
         self.validation_gram = np.zeros((0, 0))
+        self.validation_sums = np.zeros((self.n_columns, 2))
         self._centred: list[np.ndarray] = []
         self._lock = Lock()
 
@@ -76,6 +79,7 @@ class CrossProducts:
         block -= offsets
         self.means[new], self.target[new] = first + offsets, self._y @ block
         self.validation[new] = (X_val[:, new] - self.means[new]).T
+        self.validation_sums[new] = self.validation[new] @ np.vander(self.y_val, 2, increasing=True)
         self._centred.append(block)
         start = 0
         for other in self._centred:

@@ -135,7 +135,7 @@ class NestedModels:
                 target=products.target[ready] * scales,
                 validation=products.validation,
                 validation_gram=products.validation_gram,
-                y_val=products.y_val,
+                validation_sums=products.validation_sums,
             )
             step, best = advance(
                 active, columns, products.total_squares, step, best, int(patience), record, weights

@@ -13,20 +13,15 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
+from clockbook.models._budget import MIN_JUDGES, Teachers, centred, inner_groups
 from clockbook.models._ridge import RidgePath, ridge_fitter
 from clockbook.stats.adjustment import cell_columns
-from clockbook.stats.regression import GroupRegression, orthonormal, stratum_means
-from clockbook.stats.splitting import independent_groups, stratum_codes
-
-USUAL_BUDGET_YEARS = 4.0
-LEAST_ALLOWANCE = 1.25
-"""The default budget is the usual one, or this many times the age-only error if that is more."""
+from clockbook.stats.regression import GroupRegression, orthonormal
+from clockbook.stats.splitting import stratum_codes
 
 AGE_PENALTIES = np.geomspace(0.01, 10, 7)
 GAP_PENALTIES = np.geomspace(0.1, 100, 7)
 _BATCH_SHARE = 2 / 3
-_MIN_INNER_BATCHES = 3
-_MIN_JUDGES = 30
 # A direction of cell mix is cancelled only if the betas recover this much of it.
 _MIN_CELL_RECOVERY = 0.1
 
@@ -56,35 +51,6 @@ class Blend:
     is_affordable: bool
     within_batch_d: float
     held_out: np.ndarray
-
-
-class Teachers:
-    """The people whose status is given, in whom a clock's error and its gap are judged.
-
-    Parameters
-    ----------
-    people
-        ``age``; ``screened``, true where the sample's age helped to choose the CpGs, which bars it
-        from judging the error; and, if known, ``cohort``, ``batch``, ``donor`` and ``cell_*``.
-    within_batches
-        Whether the gap is that within batches, or only within cohorts.
-    """
-
-    def __init__(self, people: pd.DataFrame, within_batches: bool) -> None:
-        self.age = people["age"].to_numpy(dtype=float)
-        self.cohorts = stratum_codes(people, ["cohort"])
-        self.fresh = ~people["screened"].to_numpy() | (people["screened"].mean() > 0.95)
-        self.batches = stratum_codes(people, ["cohort", *["batch"] * within_batches])
-        self.groups = _inner_groups(people)
-        self.within = GroupRegression(self.age[:, None], self.batches, self.groups)
-
-    def gap(self, case: np.ndarray) -> np.ndarray:
-        """Give the weights whose product with a score is its gap; zeros if there is none."""
-        return np.nan_to_num(self.within.contrast(case))
-
-    def judge(self, scores: np.ndarray, case: np.ndarray) -> "_Judge":
-        """Prepare to mix an age score, which comes first, with other scores."""
-        return _Judge(scores, self.age, case, self.cohorts, self.fresh, self.gap(case))
 
 
 class Targeting:
@@ -124,11 +90,11 @@ class Targeting:
         age, screened = samples["age"].to_numpy(dtype=float), samples["screened"].to_numpy()
         scale = self._scale * _signal_to_noise(X[screened], age[screened])
         cohorts = stratum_codes(samples, ["cohort"])
-        groups, wanted = _inner_groups(samples), samples["labelled"].to_numpy()
+        groups, wanted = inner_groups(samples), samples["labelled"].to_numpy()
         fit = cache(ridge_fitter(X * scale, cohorts, groups, AGE_PENALTIES, age, wanted))
 
         def error(position: int) -> float:
-            return np.abs(_centred(fit(position)[1] - self._age, self._cohorts, self._fresh)).mean()
+            return np.abs(centred(fit(position)[1] - self._age, self._cohorts, self._fresh)).mean()
 
         # The error has one valley, and each penalty that is tried costs a factorisation.
         coef, scores = fit(_downhill(error, len(AGE_PENALTIES)))
@@ -178,64 +144,6 @@ class Targeting:
         return self._ridge.weights(target, np.arange(len(GAP_PENALTIES))) * self._scale[:, None]
 
 
-class _Judge:
-    """The error and the disease signal of any mix of held-out scores."""
-
-    def __init__(
-        self,
-        scores: np.ndarray,
-        age: np.ndarray,
-        case: np.ndarray,
-        cohorts: np.ndarray,
-        fresh: np.ndarray,
-        gap: np.ndarray,
-    ) -> None:
-        errors = scores - np.outer(age, np.eye(scores.shape[1])[0])
-        everyone = _centred(errors, 2 * cohorts + case, fresh)
-        controls = ~case[fresh]
-        # Patients scatter about their mean much as controls do, and stand in when those are few.
-        self._errors = everyone[controls] if controls.sum() >= _MIN_JUDGES else everyone
-        self._covariance = everyone.T @ everyone / len(everyone)
-        self._shifts = gap @ errors
-        self.floor = float(self._cautious_mae(self._errors[:, 0]))
-
-    def limit(self, budget: float | None, allowance: float | None) -> float:
-        """Give the error allowed: in years, as a multiple of the age-only error, or by default."""
-        if allowance is not None:
-            return allowance * self.floor
-        return budget or max(USUAL_BUDGET_YEARS, LEAST_ALLOWANCE * self.floor)
-
-    def best_mix(self, limit: float) -> tuple[np.ndarray, float, float]:
-        """Find the mix with the largest d within the limit; give it with its error and its d."""
-        amounts = np.concatenate([[0.0], self._most_affordable(limit)])
-        mixes = np.diag(amounts)
-        mixes[0] = 1.0
-        spread = np.sqrt(np.einsum("im,ij,jm->m", mixes, self._covariance, mixes).clip(1e-18))
-        d = self._shifts @ mixes / spread
-        mix = mixes[:, d.argmax()]
-        return mix, float(np.abs(self._errors @ mix).mean()), float(d.max())
-
-    def _most_affordable(self, limit: float) -> np.ndarray:
-        """Bisect for the amount of each gap score that brings the error up to the limit."""
-        age_errors, gaps = self._errors[:, :1], self._errors[:, 1:]
-        sizes = np.abs(gaps).mean(axis=0)
-        low = np.zeros(len(sizes))
-        if limit <= self.floor:
-            return low
-        step = limit / np.where(sizes > 0, sizes, np.inf)
-        for _ in range(12):
-            low += step * (self._cautious_mae(age_errors + gaps * (low + step)) <= limit)
-            step /= 2
-        return low
-
-    @staticmethod
-    def _cautious_mae(errors: np.ndarray) -> np.ndarray:
-        sizes = np.abs(errors)
-        shares = np.full(len(sizes), 1 / len(sizes))
-        mean = shares @ sizes  # Products, since this is the inner loop of every shuffle.
-        return mean + np.sqrt(np.maximum(shares @ sizes**2 - mean**2, 0) / len(sizes))
-
-
 class _CellMix:
     """Scores that track cell fractions, to subtract from a clock that responds to them."""
 
@@ -272,17 +180,6 @@ def _downhill(error: Callable[[int], float], n_positions: int) -> int:
     return here
 
 
-def _inner_groups(samples: pd.DataFrame) -> np.ndarray:
-    groups = independent_groups(samples)
-    if "batch" in samples and len(np.unique(groups[samples["labelled"]])) < _MIN_INNER_BATCHES:
-        return independent_groups(samples.drop(columns="batch"))
-    return groups
-
-
-def _centred(values: np.ndarray, strata: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    return values[rows] - stratum_means(values[rows], pd.factorize(strata[rows])[0])
-
-
 def _inverse_root(sd: np.ndarray) -> np.ndarray:
     """Scale CpGs halfway to equal variance: fully would magnify those that are only noise."""
     return 1 / np.sqrt(np.where(sd > 1e-9, sd, np.inf))
@@ -290,7 +187,7 @@ def _inverse_root(sd: np.ndarray) -> np.ndarray:
 
 def _signal_to_noise(X: np.ndarray, age: np.ndarray) -> np.ndarray:
     """Give each CpG's ratio of age trend to scatter, so that better ones are penalised less."""
-    if len(age) < _MIN_JUDGES or np.ptp(age) == 0:
+    if len(age) < MIN_JUDGES or np.ptp(age) == 0:
         return np.ones(X.shape[1])
     r = (age - age.mean()) @ X / (len(age) * age.std()) * _inverse_root(X.std(axis=0)) ** 2
     return np.abs(r) / np.sqrt((1 - r**2).clip(0.01))

@@ -7,7 +7,7 @@ from sklearn import config_context
 
 from clockbook.models._cross_products import SHARED_COLUMNS
 
-_TOLERANCE = 1e-3
+TOLERANCE = 1e-3
 _FIRST_COLUMNS = 100
 
 
@@ -28,9 +28,19 @@ class Nets:
     ----------
     X, y, X_val, y_val
         Training and validation samples by CpGs, without gaps, and their ages.
+    shared
+        Prepare for many searches, by computing the products of all CpGs if they are not too many.
     """
 
-    def __init__(self, X: np.ndarray, y: np.ndarray, X_val: np.ndarray, y_val: np.ndarray) -> None:
+    def __init__(
+        self,
+        X: np.ndarray,
+        y: np.ndarray,
+        X_val: np.ndarray,
+        y_val: np.ndarray,
+        *,
+        shared: bool = False,
+    ) -> None:
         X = np.asarray(X, dtype=np.float64)
         self._means, sd = X.mean(axis=0), X.std(axis=0)
         self._sd = np.where(sd > 1e-9, sd, np.inf)
@@ -41,7 +51,7 @@ class Nets:
         )
         self._y, self._y_val = ((age - self._mean_age) / self._sd_age for age in (y, y_val))
         self._target = self._X @ self._y
-        self._gram = self._X @ self._X.T if len(self._X) <= SHARED_COLUMNS else None
+        self._gram = self._X @ self._X.T if shared and len(self._X) <= SHARED_COLUMNS else None
 
     @config_context(skip_parameter_validation=True)  # It costs as much as a small fit.
     def search(
@@ -99,7 +109,7 @@ class Nets:
         weights, working = start.copy(), start != 0
         for attempt in range(len(weights) + 1):
             pull = np.where(working, 0, self._pull(slopes, allowed, signed))
-            wanting = np.flatnonzero(pull > l1_ratio * penalty * (1 + 10 * _TOLERANCE))
+            wanting = np.flatnonzero(pull > l1_ratio * penalty * (1 + 10 * TOLERANCE))
             if not wanting.size and (attempt or not working.any()):
                 break
             most = max(_FIRST_COLUMNS, np.count_nonzero(weights))
@@ -113,11 +123,11 @@ class Nets:
                 coef_init=weights[working] * sign,
                 positive=signed,
                 check_input=False,
-                tol=_TOLERANCE,
+                tol=TOLERANCE,
                 max_iter=100_000,
             )
             weights[working] = path[1][:, 0] * sign
-            slopes = self._slopes(weights)
+            slopes = self._slopes(weights, allowed)
         return weights, slopes
 
     def _problem(self, columns: np.ndarray, sign: np.ndarray) -> dict[str, Any]:
@@ -130,11 +140,14 @@ class Nets:
         shape = self._X[: len(columns)].T
         return {"X": shape, "precompute": gram, "Xy": self._target[columns] * sign}
 
-    def _slopes(self, weights: np.ndarray) -> np.ndarray:
+    def _slopes(self, weights: np.ndarray, allowed: np.ndarray) -> np.ndarray:
         used = np.flatnonzero(weights)
-        if self._gram is None:
-            return self._X @ (self._y - weights[used] @ self._X[used])
-        return self._target - weights[used] @ self._gram[used]
+        if self._gram is not None:
+            return self._target - weights[used] @ self._gram[used]
+        few = np.count_nonzero(allowed) < len(allowed) / 4  # Then a pass over all is mostly waste.
+        slopes, rows = np.zeros(len(weights)), np.flatnonzero(allowed) if few else slice(None)
+        slopes[rows] = self._X[rows] @ (self._y - weights[used] @ self._X[used])
+        return slopes
 
     def _pull(self, slopes: np.ndarray, allowed: np.ndarray, signed: bool) -> np.ndarray:
         """Give the rate at which each CpG would lower the error by moving as it is allowed to."""

@@ -12,14 +12,12 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, assert_all_finite, check_random_state
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from clockbook.clocks.clock import Clock
 from clockbook.errors import InputError, check_number
-from clockbook.models._columns import REFLECTED, checked
+from clockbook.models._columns import REFLECTED, validated
 from clockbook.stats.labels import aligned
-
-FLOATS = [np.float64, np.float32]
 
 
 class LinearModel(RegressorMixin, BaseEstimator):
@@ -44,8 +42,7 @@ class LinearModel(RegressorMixin, BaseEstimator):
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Predict ages. As with any clock, a sample that lacks too much of the weight gets NaN."""
         check_is_fitted(self)
-        options = {"dtype": FLOATS, "ensure_all_finite": "allow-nan"}
-        betas = validate_data(self, checked(X, self), reset=False, **options)
+        betas = validated(self, X, reset=False)
         clock = self._clock(self._clock_name, pd.RangeIndex(self.n_features_in_))
         return clock.apply(betas[:, clock.cpgs])
 
@@ -92,10 +89,11 @@ class LinearModel(RegressorMixin, BaseEstimator):
     def _samples(
         self, X: ArrayLike, y: ArrayLike | None, *, reset: bool, at_least: int
     ) -> tuple[np.ndarray, np.ndarray]:
-        X = checked(X, None if reset else self)
         # Infinities are caught by the pass that takes the means.
-        options = {"dtype": FLOATS, "ensure_all_finite": False, "ensure_min_samples": at_least}
-        betas, age = validate_data(self, X, by_id(y, X), reset=reset, y_numeric=True, **options)
+        options = {"ensure_all_finite": False, "ensure_min_samples": at_least}
+        y = by_id(y, X)
+        y = y.to_numpy() if isinstance(y, pd.Series) and y.dtype == float else y  # Checked faster.
+        betas, age = validated(self, X, y=y, reset=reset, y_numeric=True, **options)
         return betas, age.astype(np.float64)
 
     def _filled_training(self, X: np.ndarray, age: np.ndarray) -> np.ndarray:
@@ -216,7 +214,8 @@ def check_flag(name: str, value: object) -> None:
 
 def filled(X: np.ndarray, means: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
     """Replace NaN by `means`, by default the columns' own. An empty column becomes constant."""
-    own = X.mean(axis=0, dtype=np.float64)
+    with np.errstate(invalid="ignore"):  # Infinities are refused below.
+        own = np.ones(len(X)) @ X / len(X) if X.dtype == float else X.mean(axis=0, dtype=float)
     if np.isfinite(own).all():
         return X, own
     assert_all_finite(X, allow_nan=True, input_name="X")

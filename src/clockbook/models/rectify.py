@@ -7,12 +7,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from clockbook.arrays.shifts import ShiftMethod, shift_values
 from clockbook.errors import InputError
-from clockbook.models._columns import REFLECTED, align_shifts, checked, column_labels
-from clockbook.models.linear import FLOATS, by_id
+from clockbook.models._columns import REFLECTED, align_shifts, column_labels, validated
+from clockbook.models.linear import by_id
 from clockbook.stats.labels import aligned, status
 
 
@@ -60,7 +60,7 @@ class Rectifier(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             Ages, True for patients, and the cohort or batch to compare within. They are used
             only when no `shifts` were given. A sample whose status is missing is left out.
         """
-        betas = validate_data(self, checked(X), dtype=np.float64, ensure_all_finite="allow-nan")
+        betas = validated(self, X, reset=True, dtype=np.float64)
         if self.shifts is not None:
             shifts = align_shifts(self.shifts, column_labels(self))
         elif y is None or case is None:
@@ -87,8 +87,7 @@ class Rectifier(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def transform(self, X: ArrayLike) -> np.ndarray | pd.DataFrame:
         """Reflect the columns whose shift is negative."""
         check_is_fitted(self)
-        options = {"dtype": FLOATS, "ensure_all_finite": "allow-nan"}
-        betas = validate_data(self, checked(X, self), reset=False, **options)
+        betas = validated(self, X, reset=False)
         rectified = np.where(self.reflected_, 1 - betas, betas)
         if isinstance(X, pd.DataFrame):
             return pd.DataFrame(rectified, X.index, self.get_feature_names_out(), copy=False)

@@ -6,10 +6,11 @@ from typing import ClassVar, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import validate_data
 
 from clockbook.errors import InputError, check_number
-from clockbook.models._targeting import Blend, Targeting, Teachers
+from clockbook.models._budget import Teachers
+from clockbook.models._columns import validated
+from clockbook.models._targeting import Blend, Targeting
 from clockbook.models.linear import LinearModel, by_id, check_flag
 from clockbook.stats.adjustment import batch_design, is_known
 from clockbook.stats.labels import aligned, column_names, status
@@ -91,7 +92,7 @@ class TargetedClock(LinearModel):
 
     def _adopt(self, blend: Blend, X: pd.DataFrame, age: np.ndarray, case: np.ndarray) -> Self:
         """Become the clock that a shared solver found for these samples."""
-        self._filled_training(validate_data(self, X), age)
+        self._filled_training(validated(self, X, reset=True), age)
         return self._keep(blend, case)
 
     def _keep(self, blend: Blend, case: np.ndarray) -> Self:
