@@ -98,8 +98,8 @@ def _slow_chapters(
 
 def _edited(study: str, scratch: str) -> Ratio:
     with _opened(CHECKOUT, sys.executable, "04_residuals", scratch) as notebook:
-        notebook.run({"study": study})
-        runs = [notebook.run({"study": study} | change) for change in CHANGES]
+        notebook.run(first := {"study": study, "out": f"{scratch}/results"})
+        runs = [notebook.run(first | change) for change in CHANGES]
     return Ratio(
         f"Chapter 04 on `{study}` in an open kernel, slowest cell after a parameter is changed",
         max(map(max, runs)),
