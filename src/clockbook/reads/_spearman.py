@@ -77,7 +77,7 @@ def _sort_keys(values: np.ndarray, first: int, n_loci: int) -> np.ndarray:
     return keys
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
 def _correlate(
     keys: np.ndarray,
     level: np.ndarray,

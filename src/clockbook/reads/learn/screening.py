@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
-from clockbook.cache import cached
+from clockbook.cache import cached, fingerprint
 from clockbook.errors import check_number
 from clockbook.reads._spearman import spearman
 from clockbook.reads.cohort import ReadCohort
@@ -114,46 +115,65 @@ def screen(
     if within:
         check_same(real, within.designs)
     limits = [*within.real, *within.shuffled] if within else []
-    found = _sift(cohort, cohort.checked(measures), designs, min_rho, max_loci, limits)
+    sweep = _Pass(cohort, cohort.checked(measures), designs, min_rho, max_loci, limits)
+    found = {measure: _recall(sweep, measure) for measure in sweep.measures}
     return {
         measure: Screen(cohort, tuple(kept[:n]), tuple(kept[n:]), *counts)
         for measure, (kept, counts) in found.items()
     }
 
 
+_Found = tuple[list[Shortlist], tuple[int, int]]
+"""For one measure: each design's shortlist, and the loci that are covered and that pass."""
+
+
+@dataclass(frozen=True)
+class _Pass:
+    """One reading of a cohort for several measures, made when the cache first lacks one."""
+
+    cohort: ReadCohort
+    measures: Sequence[str]
+    designs: Sequence[Design]
+    min_rho: float
+    max_loci: int
+    within: Sequence[Shortlist]
+
+    @property
+    def fingerprint(self) -> str:
+        """Leave out the measures, as each one's result is the same in any company."""
+        return fingerprint((self.cohort, self.designs, self.min_rho, self.max_loci, self.within))
+
+    @cached_property
+    def found(self) -> dict[str, _Found]:
+        designs, measures = self.designs, self.measures
+        sets = [(design.age, own) for design in designs for own in design.training_sets.values()]
+        ages, subsets = map(np.array, zip(*sets, strict=True))
+        edges = np.cumsum([0, *(len(design.training_sets) for design in designs)])
+        rows = [slice(*pair) for pair in pairwise(edges)]
+        limits = _Limits(self.within) if self.within else None
+        sieves = {m: [_Sieve(d, self.min_rho, self.max_loci) for d in designs] for m in measures}
+        n_loci, n_passing = dict.fromkeys(measures, 0), dict.fromkeys(measures, 0)
+        for block in self.cohort.blocks(measures):
+            allowed = np.ones((1, len(block.start)), dtype=bool)
+            if limits:
+                block, allowed = limits.narrow(block)
+            strength = spearman(block.values, ages, subsets)
+            np.abs(strength, out=strength)
+            if limits:
+                strength[~allowed] = np.nan
+            n_loci[block.measure] += int(allowed[rows[0]].any(axis=0).sum())
+            n_passing[block.measure] += int((strength[0] >= self.min_rho).sum())
+            for sieve, own in zip(sieves[block.measure], rows, strict=True):
+                sieve.add(block, strength[own])
+        return {
+            measure: ([sieve.shortlist() for sieve in own], (n_loci[measure], n_passing[measure]))
+            for measure, own in sieves.items()
+        }
+
+
 @cached
-def _sift(
-    cohort: ReadCohort,
-    measures: Sequence[str],
-    designs: Sequence[Design],
-    min_rho: float,
-    max_loci: int,
-    within: Sequence[Shortlist],
-) -> dict[str, tuple[list[Shortlist], tuple[int, int]]]:
-    sets = [(design.age, own) for design in designs for own in design.training_sets.values()]
-    ages, subsets = map(np.array, zip(*sets, strict=True))
-    edges = np.cumsum([0, *(len(design.training_sets) for design in designs)])
-    rows = [slice(*pair) for pair in pairwise(edges)]
-    limits = _Limits(within) if within else None
-    sieves = {measure: [_Sieve(d, min_rho, max_loci) for d in designs] for measure in measures}
-    n_loci, n_passing = dict.fromkeys(measures, 0), dict.fromkeys(measures, 0)
-    for block in cohort.blocks(measures):
-        if limits:
-            block, allowed = limits.narrow(block)
-        strength = spearman(block.values, ages, subsets)
-        np.abs(strength, out=strength)
-        if limits:
-            strength[~allowed] = np.nan
-        n_loci[block.measure] += (
-            int(allowed[rows[0]].any(axis=0).sum()) if limits else strength.shape[1]
-        )
-        n_passing[block.measure] += int((strength[0] >= min_rho).sum())
-        for sieve, own in zip(sieves[block.measure], rows, strict=True):
-            sieve.add(block, strength[own])
-    return {
-        measure: ([sieve.shortlist() for sieve in own], (n_loci[measure], n_passing[measure]))
-        for measure, own in sieves.items()
-    }
+def _recall(sweep: _Pass, measure: str) -> _Found:
+    return sweep.found[measure]
 
 
 class _Limits:
