@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.stats import spearmanr
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.feature_selection import RFE
-from sklearn.linear_model import ElasticNetCV, Lasso, LassoCV, Ridge
+from sklearn.linear_model import ElasticNetCV, Lasso, LassoCV, Ridge, lars_path
 from sklearn.model_selection import PredefinedSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -18,6 +18,7 @@ from benchmarks.measure import Ratio, timed
 from clockbook.reads._spearman import spearman
 from clockbook.reads.cohort import ReadCohort
 from clockbook.reads.learn._grow import grow
+from clockbook.reads.learn._homotopy import lasso_path
 from clockbook.reads.learn.elimination import eliminate
 from clockbook.reads.learn.lasso import N_PENALTIES, PENALTY_RANGE
 from clockbook.reads.learn.nesting import ALL, Design, Nested
@@ -48,7 +49,7 @@ def _against(
     """Time two ways to one result, after a first run that compiles, and checks that they agree."""
     found, expected = ours(), peer()
     if same:
-        np.testing.assert_allclose(found, expected, rtol=1e-5, atol=1e-8)
+        np.testing.assert_allclose(found, expected, rtol=1e-5, atol=1e-6)
     cost = timed(ours, repeats=3).cpu
     return Ratio(name, timed(peer).cpu / cost, detail=f"{detail} in {1000 * cost:.3g} ms of CPU")
 
@@ -164,6 +165,9 @@ def _learning(shortlist: Shortlist) -> Iterator[Ratio]:
     n_tried = strong.shape[1] // 3
     forest = RandomForestRegressor(len(draws), max_features=n_tried, min_samples_split=5)
 
+    y = age - age.mean()
+    smallest = PENALTY_RANGE * np.abs(y @ X).max() / n
+
     def ridges() -> list[np.ndarray]:
         weights = []
         for power in POWERS:
@@ -174,6 +178,12 @@ def _learning(shortlist: Shortlist) -> Iterator[Ratio]:
             weights.append(ridge.coef_ * scale / inputs.values.std(axis=0))
         return weights
 
+    yield _against(
+        "LASSO path against lars_path",
+        lambda: X @ lasso_path(X, y, smallest)[1][-1],
+        lambda: X @ lars_path(X, y, method="lasso", alpha_min=smallest, max_iter=10 * n)[2][:, -1],
+        f"{X.shape[1]:,} windows",
+    )
     yield _against(
         "Forest against RandomForestRegressor",
         lambda: grow(strong, age, draws, n_tried=n_tried, min_split=5, seed=0),

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.feature_selection import RFE
-from sklearn.linear_model import ElasticNet, Lasso, LassoCV, Ridge
+from sklearn.linear_model import ElasticNet, Lasso, LassoCV, Ridge, lars_path
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
@@ -17,6 +17,7 @@ from sklearn.tree import DecisionTreeRegressor
 import clockbook as cb
 from clockbook.reads._spearman import spearman
 from clockbook.reads.learn._grow import grow
+from clockbook.reads.learn._homotopy import lasso_path
 from clockbook.reads.learn.elimination import eliminate
 from clockbook.reads.learn.lasso import PENALTY_RANGE, Paths
 from clockbook.reads.learn.nesting import ALL, Design, best_inside
@@ -97,6 +98,16 @@ def test_folds_keep_donors_together():
 def test_strongest_keeps_the_first_of_equals():
     kept = strongest(np.array([[1, 3, 2, 2, 2], [0, 0, 4, 0, 0]]), 3)
     assert kept.tolist() == [[0, 3, 2, 2, 0], [0, 0, 4, 0, 0]]
+
+
+@pytest.mark.parametrize("n_loci", [15, 200])
+def test_the_path_is_that_of_scikit_learn(n_loci):
+    values, design = simulate(n_loci=n_loci)
+    X, y = StandardScaler().fit_transform(values), design.age - design.age.mean()
+    knots, weights = lasso_path(X, y, 0.01)
+    expected_knots, _, expected = lars_path(X, y, method="lasso", alpha_min=0.01)
+    np.testing.assert_allclose(knots[1:], expected_knots, atol=1e-9)
+    np.testing.assert_allclose(weights[1:], expected.T, atol=1e-7)
 
 
 @pytest.mark.parametrize("seed", range(10))

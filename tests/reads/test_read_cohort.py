@@ -116,6 +116,25 @@ def test_scores_join_by_locus_and_a_gap_is_not_zero(tmp_path):
     np.testing.assert_array_equal(looked_up, block.values)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_scores_join_as_pandas_joins_them(tmp_path, seed):
+    rng, samples, columns = np.random.default_rng(seed), [], []
+    for number, size in enumerate([40, 1, 90, 25, 60]):
+        start = rng.integers(0, 30, size) + 2**30
+        table = pd.DataFrame(
+            {"chrom": "chr1", "start": start, "end": start + rng.integers(1, 4, size)}
+        )
+        table = table.drop_duplicates().assign(value=lambda t: rng.random(len(t), np.float32))
+        (folder := tmp_path / str(number)).mkdir()
+        write_tracks(folder, {"pm": table})
+        samples.append(Tracks.open(folder))
+        columns.append(table.set_index(["start", "end"])["value"])
+    expected = pd.concat(columns, axis=1).sort_index().dropna(thresh=2)
+    (block,) = matrices.blocks(samples, ["pm"], min_coverage=10, min_share=0.4)
+    assert list(zip(block.start, block.end, strict=True)) == list(expected.index)
+    np.testing.assert_array_equal(block.values, expected.T)
+
+
 def test_one_added_sample_costs_one_sample(data, cohort, monkeypatch):
     read = []
     original = counts.read_counts
@@ -186,6 +205,16 @@ def test_the_streamed_screen_keeps_what_the_whole_matrix_would(cohort, monkeypat
             best = [i for i in np.argsort(-rho, kind="stable")[:25] if rho[i] >= 0.3]
             np.testing.assert_array_equal(loci.values[:, loci.chosen(name)], matrix.iloc[:, best])
     assert found.n_loci == matrix.shape[1]
+
+
+def test_a_measure_that_was_screened_with_others_is_not_read_again(cohort, monkeypatch):
+    folds = cb.stats.folds(cohort.samples)
+    among = screen(cohort, ["window_100_20", "window_9000"], folds)["window_100_20"]
+    monkeypatch.delattr(type(cohort), "blocks")
+    alone = screen(cohort, "window_100_20", folds)["window_100_20"]
+    pd.testing.assert_frame_equal(alone.loci, among.loci)
+    with pytest.raises(AttributeError, match="blocks"):
+        screen(cohort, "window_100_20", folds, min_rho=0.26)
 
 
 def test_a_screen_within_another_keeps_to_each_sets_own_regions(cohort):

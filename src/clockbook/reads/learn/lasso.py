@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from clockbook.errors import check_number
+from clockbook.reads.learn._homotopy import lasso_path
 from clockbook.reads.learn.nesting import LeftOut, Nested, Tuned
 from clockbook.reads.learn.shortlist import Inputs, Shortlist
 
@@ -125,17 +126,15 @@ class _Problem:
         )
 
     def _solve(self, smallest: float) -> tuple[np.ndarray, np.ndarray]:
-        from sklearn.exceptions import ConvergenceWarning
-        from sklearn.linear_model import enet_path, lars_path
+        if self.l1_ratio == 1:
+            knots, weights = lasso_path(self.X, self.y, smallest)
+            return knots, weights.T
 
+        from sklearn.exceptions import ConvergenceWarning
+        from sklearn.linear_model import enet_path
+
+        # `smallest` comes from all training sets, so it may end the grid but not space it.
+        n_steps = np.ceil(np.log(smallest / self.emptying_penalty) / np.log(_NET_STEP))
+        grid = self.emptying_penalty * _NET_STEP ** np.arange(n_steps + 1)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            if self.l1_ratio == 1:
-                most = 10 * min(self.X.shape)
-                knots, _, weights = lars_path(
-                    self.X, self.y, method="lasso", alpha_min=smallest, max_iter=most
-                )
-                return knots, weights
-            # `smallest` comes from all training sets, so it may end the grid but not space it.
-            n_steps = np.ceil(np.log(smallest / self.emptying_penalty) / np.log(_NET_STEP))
-            grid = self.emptying_penalty * _NET_STEP ** np.arange(n_steps + 1)
             return enet_path(self.X, self.y, l1_ratio=self.l1_ratio, alphas=grid, tol=1e-3)[:2]
