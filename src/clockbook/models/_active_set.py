@@ -5,7 +5,7 @@ with positive weights and their Cholesky factor pass from one step to the next. 
 by their place in the ranking, and are multiplied by their signs and scaled to unit length.
 
 Most of the work is in finding that the other columns still want no weight. That is screened in
-single precision, and whatever the screen cannot rule out is decided in double precision.
+low precision, and whatever the screen cannot rule out is decided in double precision.
 
 Inner loops run from zero over contiguous slices, which is what lets numba vectorise them.
 """
@@ -20,6 +20,7 @@ from clockbook.models._cross_products import DEPENDENT
 # A column enters when its correlation with the residual, on the scale of y, exceeds rounding.
 _OPTIMAL = 1e-11
 _SINGLE_ROUNDING = float(np.finfo(np.float32).eps)
+_UNIT = 32_000  # A correlation of 1, as the screen keeps it: its speed is that of the memory.
 # The screen covers the columns tried so far, and up to this many more.
 _AHEAD = 64
 
@@ -66,7 +67,7 @@ def empty_set(capacity: int, n_columns: int) -> ActiveSet:
         factor=np.empty((capacity, capacity)),
         coordinates=np.zeros(capacity),
         slots=np.arange(capacity, dtype=np.int64),
-        rows=np.empty((capacity, n_columns), dtype=np.float32),
+        rows=np.empty((capacity, n_columns), dtype=np.int16),
         validation=np.empty((capacity, capacity)),
         validation_sums=np.empty((capacity, 2)),
         scratch=np.empty(capacity),
@@ -81,7 +82,7 @@ def _gather(active: ActiveSet, columns: Columns, place: int, start: int, stop: i
     source, scale = columns.gram[columns.order[member]], columns.scales[member]
     order, scales = columns.order[start:stop], columns.scales[start:stop]
     for j in range(row.size):
-        row[j] = scale * scales[j] * source[order[j]]
+        row[j] = _UNIT * scale * scales[j] * source[order[j]]
 
 
 @_inner
@@ -129,44 +130,39 @@ def _combine(total: np.ndarray, matrix: np.ndarray, rows: np.ndarray, by: np.nda
 @_inner
 def _solve_forward(factor: np.ndarray, x: np.ndarray) -> None:
     """Solve with the factor's transpose in place, four rows at a pass: single rows are short."""
-    for top in range(0, x.size, 4):
-        end = min(top + 4, x.size)
-        for i in range(top, end):
-            total = x[i]
-            for k in range(top, i):
-                total -= factor[k, i] * x[k]
-            x[i] = total / factor[i, i]
-        if end < x.size:
-            rest, (wa, wb, wc, wd) = x[end:], (x[top], x[top + 1], x[top + 2], x[top + 3])
-            a, b, c, d = _four_rows(factor, top)
-            for j in range(rest.size):
-                rest[j] -= wa * a[j] + wb * b[j] + wc * c[j] + wd * d[j]
+    whole = x.size - x.size % 4
+    for i in range(0, whole, 4):
+        a, b, c, d = factor[i, i:], factor[i + 1, i:], factor[i + 2, i:], factor[i + 3, i:]
+        xa = x[i] = x[i] / a[0]
+        xb = x[i + 1] = (x[i + 1] - a[1] * xa) / b[1]
+        xc = x[i + 2] = (x[i + 2] - a[2] * xa - b[2] * xb) / c[2]
+        xd = x[i + 3] = (x[i + 3] - a[3] * xa - b[3] * xb - c[3] * xc) / d[3]
+        rest, a, b, c, d = x[i + 4 :], a[4:], b[4:], c[4:], d[4:]
+        for j in range(rest.size):
+            rest[j] -= xa * a[j] + xb * b[j] + xc * c[j] + xd * d[j]
+    for i in range(whole, x.size):
+        x[i] = (x[i] - _dot(x[whole:i], factor[whole:i, i])) / factor[i, i]
 
 
 @_inner
 def _solve_backward(factor: np.ndarray, values: np.ndarray, x: np.ndarray) -> None:
     """Solve with the factor, in the same way."""
-    for top in range((x.size - 1) // 4 * 4, -1, -4):
-        end, sa, sb, sc, sd = min(top + 4, x.size), 0.0, 0.0, 0.0, 0.0
-        if end < x.size:
-            solved, (a, b, c, d) = x[end:], _four_rows(factor, top)
-            for j in range(solved.size):
-                sa += a[j] * solved[j]
-                sb += b[j] * solved[j]
-                sc += c[j] * solved[j]
-                sd += d[j] * solved[j]
-        for i in range(end - 1, top - 1, -1):
-            total = values[i] - (sa, sb, sc, sd)[i - top]
-            for k in range(i + 1, end):
-                total -= factor[i, k] * x[k]
-            x[i] = total / factor[i, i]
-
-
-@_inner
-def _four_rows(factor: np.ndarray, top: int) -> tuple[np.ndarray, ...]:
-    """Give four rows of the factor, to the right of their own triangle."""
-    end = top + 4
-    return factor[top, end:], factor[top + 1, end:], factor[top + 2, end:], factor[top + 3, end:]
+    odd = x.size % 4
+    for i in range(x.size - 4, odd - 1, -4):
+        a, b, c, d = factor[i, i:], factor[i + 1, i:], factor[i + 2, i:], factor[i + 3, i:]
+        solved, ra, rb, rc, rd = x[i + 4 :], a[4:], b[4:], c[4:], d[4:]
+        sa, sb, sc, sd = values[i], values[i + 1], values[i + 2], values[i + 3]
+        for j in range(solved.size):
+            sa -= ra[j] * solved[j]
+            sb -= rb[j] * solved[j]
+            sc -= rc[j] * solved[j]
+            sd -= rd[j] * solved[j]
+        xd = x[i + 3] = sd / d[3]
+        xc = x[i + 2] = (sc - c[3] * xd) / c[2]
+        xb = x[i + 1] = (sb - b[3] * xd - b[2] * xc) / b[1]
+        x[i] = (sa - a[3] * xd - a[2] * xc - a[1] * xb) / a[0]
+    for i in range(odd - 1, -1, -1):
+        x[i] = (values[i] - _dot(x[i + 1 :], factor[i, i + 1 :])) / factor[i, i]
 
 
 @_inner
@@ -238,10 +234,11 @@ def _screen(active: ActiveSet, columns: Columns, pulls: np.ndarray) -> None:
     size = active.size[0]
     weights, total = active.rough_weights[:size], 0.0
     for i in range(size):
-        weights[i] = active.weights[i]
+        weights[i] = active.weights[i] / _UNIT
         total += active.weights[i]
     _combine(pulls, active.rows, active.slots, weights)
-    slack, target, scales = (size + 2) * _SINGLE_ROUNDING * total, columns.target, columns.scales
+    slack = (1 / _UNIT + (size + 2) * _SINGLE_ROUNDING) * total
+    target, scales = columns.target, columns.scales
     for j in range(pulls.size):
         pulls[j] = target[j] - pulls[j] + slack if scales[j] else 0.0
     for i in range(size):

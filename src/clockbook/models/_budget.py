@@ -59,10 +59,11 @@ class Judge:
         everyone = centred(errors, 2 * cohorts + case, fresh)
         controls = ~case[fresh]
         # Patients scatter about their mean much as controls do, and stand in when those are few.
-        self._errors = everyone[controls] if controls.sum() >= MIN_JUDGES else everyone
+        judges = everyone[controls] if controls.sum() >= MIN_JUDGES else everyone
+        self._errors = np.ascontiguousarray(judges.T)
         self._covariance = everyone.T @ everyone / len(everyone)
         self._shifts = gap @ errors
-        self.floor = float(self._cautious_mae(self._errors[:, 0]))
+        self.floor = float(self._cautious_mae(self._errors[0]))
 
     def limit(self, budget: float | None, allowance: float | None) -> float:
         """Give the error allowed: in years, as a multiple of the age-only error, or by default."""
@@ -78,27 +79,27 @@ class Judge:
         spread = np.sqrt(np.einsum("im,ij,jm->m", mixes, self._covariance, mixes).clip(1e-18))
         d = self._shifts @ mixes / spread
         mix = mixes[:, d.argmax()]
-        return mix, float(np.abs(self._errors @ mix).mean()), float(d.max())
+        return mix, float(np.abs(mix @ self._errors).mean()), float(d.max())
 
     def most_affordable(self, limit: float) -> np.ndarray:
         """Bisect for the amount of each gap score that brings the error up to the limit."""
-        age_errors, gaps = self._errors[:, :1], self._errors[:, 1:]
-        sizes = np.abs(gaps).mean(axis=0)
+        age_errors, gaps = self._errors[0], self._errors[1:]
+        sizes = np.abs(gaps).mean(axis=1)
         low = np.zeros(len(sizes))
         if limit <= self.floor:
             return low
         step = limit / np.where(sizes > 0, sizes, np.inf)
         for _ in range(12):
-            low += step * (self._cautious_mae(age_errors + gaps * (low + step)) <= limit)
+            low += step * (self._cautious_mae(age_errors + gaps * (low + step)[:, None]) <= limit)
             step /= 2
         return low
 
     @staticmethod
     def _cautious_mae(errors: np.ndarray) -> np.ndarray:
-        sizes = np.abs(errors)
-        shares = np.full(len(sizes), 1 / len(sizes))
-        mean = shares @ sizes  # Products, since this is the inner loop of every shuffle.
-        return mean + np.sqrt(np.maximum(shares @ sizes**2 - mean**2, 0) / len(sizes))
+        """Add one standard error to each row's MAE. This is the inner loop of every shuffle."""
+        n = errors.shape[-1]
+        mean = np.abs(errors).sum(axis=-1) / n
+        return mean + np.sqrt(np.maximum(np.vecdot(errors, errors) / n - mean**2, 0) / n)
 
 
 def inner_groups(samples: pd.DataFrame) -> np.ndarray:

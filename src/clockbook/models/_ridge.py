@@ -134,7 +134,8 @@ def _intercept_leverage(cohorts: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 def _inverse(free: np.ndarray) -> np.ndarray:
     """Invert a stack. One is singular when its group is a whole cohort, whose intercept is moot."""
-    sizes, axes = np.linalg.eigh(free)
+    is_single = free.shape[1] == 1  # Then LAPACK would be called for nothing, once a sample.
+    sizes, axes = (free[:, 0], np.ones_like(free)) if is_single else np.linalg.eigh(free)
     return axes / np.where(sizes > 1e-9, sizes, np.inf)[:, None] @ axes.mT
 
 

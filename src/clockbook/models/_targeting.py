@@ -70,7 +70,7 @@ class Targeting:
         self._age, self._cohorts, self._fresh = teachers.age, teachers.cohorts, teachers.fresh
         self._X = X[labelled]
         self._means = pd.DataFrame(self._X).groupby(self._cohorts).mean().to_numpy()
-        self._scale = _inverse_root(X.std(axis=0))
+        self._scale = _inverse_root_sd(X)
         self._age_coef, self._age_scores = self._fit_age(X, samples)
 
         batches, groups = teachers.batches, teachers.groups
@@ -180,8 +180,10 @@ def _downhill(error: Callable[[int], float], n_positions: int) -> int:
     return here
 
 
-def _inverse_root(sd: np.ndarray) -> np.ndarray:
+def _inverse_root_sd(X: np.ndarray) -> np.ndarray:
     """Scale CpGs halfway to equal variance: fully would magnify those that are only noise."""
+    deviations = X - X.mean(axis=0)
+    sd = np.sqrt(np.einsum("ij,ij->j", deviations, deviations) / len(X))
     return 1 / np.sqrt(np.where(sd > 1e-9, sd, np.inf))
 
 
@@ -189,5 +191,5 @@ def _signal_to_noise(X: np.ndarray, age: np.ndarray) -> np.ndarray:
     """Give each CpG's ratio of age trend to scatter, so that better ones are penalised less."""
     if len(age) < MIN_JUDGES or np.ptp(age) == 0:
         return np.ones(X.shape[1])
-    r = (age - age.mean()) @ X / (len(age) * age.std()) * _inverse_root(X.std(axis=0)) ** 2
+    r = (age - age.mean()) @ X / (len(age) * age.std()) * _inverse_root_sd(X) ** 2
     return np.abs(r) / np.sqrt((1 - r**2).clip(0.01))

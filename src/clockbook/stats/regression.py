@@ -11,6 +11,7 @@ import pandas as pd
 
 _ROUNDING = 1e-9
 _MANY_CLUSTERS = 100
+_MANY_VALUES = 100_000
 
 
 class GroupRegression:
@@ -111,8 +112,13 @@ def _sandwich(basis: np.ndarray, weights: np.ndarray, errors: np.ndarray) -> tup
 def stratum_means(values: np.ndarray, strata: np.ndarray) -> np.ndarray:
     """Replace each sample's value, or row of values, by the mean of its stratum."""
     sizes = np.bincount(strata)
-    starts = np.cumsum(sizes) - sizes
-    sums = np.add.reduceat(values[np.argsort(strata, kind="stable")], starts, dtype=np.float64)
+    if np.size(values) > _MANY_VALUES:  # Slower to set up, but then it copies nothing.
+        from scipy.sparse import csr_array
+
+        sums = csr_array((np.ones(len(strata)), (strata, np.arange(len(strata))))) @ values
+    else:
+        in_order, starts = values[np.argsort(strata, kind="stable")], np.cumsum(sizes) - sizes
+        sums = np.add.reduceat(in_order, starts, dtype=np.float64)
     return (sums.T / sizes).T[strata]
 
 
