@@ -205,7 +205,7 @@ def test_order_batches_runs_tiles_and_threads_change_nothing(tmp_path, monkeypat
 @pytest.fixture
 def all_deep(monkeypatch):
     """Treat a few reads as a deep amplicon's: split to the last pair, in blocks of a few."""
-    monkeypatch.setattr(read_pairs, "_MANY_SHAPES", 12)
+    monkeypatch.setattr(read_pairs, "_MANY_PATTERNS", 60)
     monkeypatch.setattr(deep_pairs, "_SPLIT_COST", 1)
     monkeypatch.setattr(deep_pairs, "_SPLIT_OVERHEAD", 4)
     monkeypatch.setattr(deep_pairs, "_COLUMNS_TO_JUDGE", 3)
@@ -239,7 +239,7 @@ def trimmed_amplicon(seed, n_reads):
 def test_a_deep_amplicon_scores_as_it_does_shape_by_shape(tmp_path, monkeypatch, seed):
     path = write_sam(tmp_path / "reads.sam", trimmed_amplicon(seed, 8000))
     deep = heterogeneity(path)
-    monkeypatch.setattr(read_pairs, "_MANY_SHAPES", 10**9)
+    monkeypatch.setattr(read_pairs, "_MANY_PATTERNS", 10**9)
     plain = heterogeneity(path)
     pd.testing.assert_frame_equal(deep.fdrp, plain.fdrp, check_exact=True)
     pd.testing.assert_frame_equal(deep.qfdrp, plain.qfdrp, rtol=0, atol=1e-6)

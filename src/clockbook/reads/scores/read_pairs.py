@@ -2,7 +2,7 @@
 
 Whether two reads overlap enough, and which sites they share, depends only on their shapes. So
 pairs are counted between shapes, on states packed 64 sites to a word. All sums are integers,
-which makes them independent of the order of the reads. Sites with many shapes go to `deep_pairs`.
+which makes them independent of the order of the reads. Crowded sites go to `deep_pairs`.
 """
 
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clockbook.io.reads.bits import ONE, kernel, lowest_bit, mix, popcount
+from clockbook.io.reads.bits import ONE, kernel, lowest_bit, popcount
 from clockbook.io.reads.calls import bounds_of
 from clockbook.reads.scores.deep_pairs import PairSums, sum_deep_pairs
 from clockbook.reads.scores.patterns import Shapes, sum_by_site
@@ -22,12 +22,10 @@ MAX_DEPTH = 5_000_000
 
 # Shares of common sites are summed in these units: exactly for up to 16 sites, else within 1e-6.
 _SHARE_UNITS = 720_720
-# With more shapes than this at a site, `deep_pairs` is quicker.
-_MANY_SHAPES = 300
-# With more pairs of patterns than this for each pattern, hashing beats comparing them all.
-_HASHING_PAYS = 8
+# With more patterns than this at a site, `deep_pairs` is quicker. A shape costs as much as four.
+_MANY_PATTERNS, _SHAPE_COST = 1500, 4
 # Nothing can interrupt a kernel, so it returns after this much work: about a tenth of a second.
-_PATTERNS_PER_CALL = 2_000_000
+_PAIRS_PER_CALL = 5_000_000
 
 
 class PairScores(NamedTuple):
@@ -66,9 +64,10 @@ def pair_scores(
     A deep amplicon can take a minute; setting ``cancelled`` abandons it.
     """
     spanning = shapes.end - shapes.start >= min_overlap
-    crowded = passes & (depth > _MANY_SHAPES)
+    crowded = passes & (depth * (1 + _SHAPE_COST) > _MANY_PATTERNS)
     if crowded.any():
-        crowded &= sum_by_site(shapes, spanning) > _MANY_SHAPES
+        costs = np.diff(shapes.pattern_bounds) + _SHAPE_COST
+        crowded &= sum_by_site(shapes, spanning * costs) > _MANY_PATTERNS
     useful = np.flatnonzero(spanning & _calls_any(shapes, passes & ~crowded))
     sums = _sum_pairs(shapes, useful, min_overlap, cancelled)
     for chosen, sites in _stretches(shapes, spanning, np.flatnonzero(crowded)):
@@ -110,11 +109,10 @@ def _sum_pairs(shapes: Shapes, useful: np.ndarray, min_overlap: int, cancelled: 
 
     steps = np.zeros((len(shapes.loci) + 65, 3), np.int64)
     common = np.empty(width.max(initial=0), np.uint64)
-    table = np.empty((4 * n_patterns.max(initial=0), 2), np.int64)
     while len(useful):
         if cancelled.is_set():
             raise CancelledError
-        n_done = _compare_shapes(shapes, packed, useful, min_overlap, common, table, steps)
+        n_done = _compare_shapes(shapes, packed, useful, min_overlap, common, steps)
         useful = useful[n_done:]
     pairs, differing, shares = np.cumsum(steps[: len(shapes.loci)], axis=0).T
     return PairSums(pairs, differing, shares / _SHARE_UNITS)
@@ -151,7 +149,6 @@ def _compare_shapes(
     useful: np.ndarray,
     min_overlap: int,
     common: np.ndarray,
-    table: np.ndarray,
     steps: np.ndarray,
 ) -> int:
     """Add up pairs, differing pairs and shares, as steps from each site to the next.
@@ -161,10 +158,10 @@ def _compare_shapes(
     work = 0
     words, weight, rows = packed.words, shapes.weight, shapes.pattern_bounds
     for number, a in enumerate(useful):
-        if work > _PATTERNS_PER_CALL:
+        if work > _PAIRS_PER_CALL:
             return number
         for b in useful[number:]:
-            work += rows[a + 1] - rows[a] + rows[b + 1] - rows[b]
+            work += 1 + (rows[a + 1] - rows[a]) * (rows[b + 1] - rows[b])
             if shapes.end[a] - shapes.start[b] < min_overlap:
                 break
             low = max(packed.first[a], packed.first[b])
@@ -181,11 +178,7 @@ def _compare_shapes(
             ours = _Side(rows[a], rows[a + 1] - rows[a], at_a + packed.width[a], packed.width[a])
             theirs = _Side(rows[b], rows[b + 1] - rows[b], at_b + packed.width[b], packed.width[b])
             pairs = shapes.depth[a] * shapes.depth[b]
-            if ours.size * theirs.size > _HASHING_PAYS * (ours.size + theirs.size):
-                differing = pairs - _count_alike(words, weight, common, width, ours, theirs, table)
-                mismatches = _count_mismatches(shapes, a, b)
-            else:
-                differing, mismatches = _compare_all(words, weight, common, width, ours, theirs)
+            differing, mismatches = _compare_all(words, weight, common, width, ours, theirs)
             if a == b:  # Each pair was met twice, and each read met itself.
                 pairs = (pairs - shapes.depth[a]) // 2
                 differing, mismatches = differing // 2, mismatches // 2
@@ -212,60 +205,6 @@ def _compare_all(
             differing += pairs * (n > 0)
             mismatches += pairs * n
     return differing, mismatches
-
-
-@kernel
-def _count_alike(
-    words: np.ndarray,
-    weight: np.ndarray,
-    common: np.ndarray,
-    width: int,
-    a: _Side,
-    b: _Side,
-    table: np.ndarray,
-) -> int:
-    """Count the pairs of reads that agree on all common sites, in time linear in the patterns.
-
-    ``table`` gets a row for each distinct pattern of the smaller shape: its word and its reads.
-    """
-    if a.size > b.size:
-        a, b = b, a
-    n_slots, alike = 4 * a.size, 0
-    for slot in range(n_slots):
-        table[slot, 1] = 0
-    for i in range(a.size + b.size):
-        side, k = (a, i) if i < a.size else (b, i - a.size)
-        here, digest = side.word + k * side.stride, ONE
-        for w in range(width):
-            digest = mix(digest, words[here + w] & common[w])
-        slot = int(np.int64(digest >> np.uint64(32))) * n_slots >> 32
-        while table[slot, 1]:
-            difference = np.uint64(0)
-            for w in range(width):
-                difference |= (words[here + w] ^ words[table[slot, 0] + w]) & common[w]
-            if not difference:
-                break
-            slot = slot + 1 if slot + 1 < n_slots else 0
-        if i < a.size:
-            table[slot, 0] = here
-            table[slot, 1] += weight[side.first + k]
-        else:
-            alike += table[slot, 1] * weight[side.first + k]
-    return alike
-
-
-@kernel
-def _count_mismatches(shapes: Shapes, a: int, b: int) -> int:
-    """Count differing sites over all pairs: at each site, methylated times unmethylated reads."""
-    i, j, total = shapes.site_bounds[a], shapes.site_bounds[b], 0
-    while i < shapes.site_bounds[a + 1] and j < shapes.site_bounds[b + 1]:
-        ours, theirs = shapes.sites[i], shapes.sites[j]
-        if ours == theirs:
-            total += shapes.methylated[i] * (shapes.depth[b] - shapes.methylated[j])
-            total += shapes.methylated[j] * (shapes.depth[a] - shapes.methylated[i])
-        i += ours <= theirs
-        j += theirs <= ours
-    return total
 
 
 @kernel
