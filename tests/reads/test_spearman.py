@@ -34,6 +34,7 @@ def test_undefined_correlations_are_missing():
 def test_a_locus_does_not_depend_on_its_neighbours():
     rng = np.random.default_rng(0)
     values, age = rng.random((12, 2500)), rng.random(12)
+    values[(rng.random((12, 500)) < 0.1).repeat(5, axis=1)] = np.nan  # runs with the same gaps
     np.testing.assert_array_equal(spearman(values, age)[:, ::-1], spearman(values[:, ::-1], age))
 
 

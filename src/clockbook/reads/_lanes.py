@@ -8,8 +8,9 @@ whatever vectors the processor has.
 import operator
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import njit, types
 from numba.extending import intrinsic, models, overload, register_model
 
 N_LANES = 16
@@ -29,6 +30,14 @@ class _Vector(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: Lanes) -> None:
         element = manager.lookup(lanes.dtype).get_value_type()
         super().__init__(manager, lanes, ir.VectorType(element, N_LANES))
+
+
+@njit(cache=True, nogil=True)
+def new_table(n_rows: int, like: np.ndarray) -> np.ndarray:
+    """Make a table of zeros whose rows start on cache lines, and so take one access each."""
+    room = np.zeros((n_rows + 1) * N_LANES, dtype=like.dtype)
+    start = (64 - np.int64(room.ctypes.data % 64)) % 64 // room.itemsize
+    return room[start : start + n_rows * N_LANES].reshape(n_rows, N_LANES)
 
 
 def _address(context: Any, builder: Any, table: types.Array, args: Any) -> ir.Value:

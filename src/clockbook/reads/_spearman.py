@@ -4,10 +4,12 @@ Each locus is sorted once. Its ranks within any subset of the samples then follo
 counts, so the training sets of every deal, and of every shuffle of the ages, share that sort.
 """
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 
-from clockbook.reads._lanes import N_LANES, load, store
+from clockbook.reads._lanes import N_LANES, load, new_table, store
 
 _LOCI_PER_CHUNK = 128
 _MAX_SINGLE = 256
@@ -40,8 +42,9 @@ def spearman(values: np.ndarray, age: np.ndarray, subsets: np.ndarray | None = N
     for first in range(0, values.shape[1], _LOCI_PER_CHUNK):
         keys = _sort_keys(values, first, min(_LOCI_PER_CHUNK, values.shape[1] - first))
         keys.sort(axis=1)
+        gaps = _gaps(keys)
         for rows, level, member in bundles:
-            _correlate(keys, level, member, rows, rho, first)
+            _correlate(keys, *gaps, level, member, rows, rho, first)
     return rho
 
 
@@ -55,7 +58,7 @@ def _bundles(age: np.ndarray, subsets: np.ndarray) -> list[_Bundle]:
         level = np.unique(age[same[0]], return_inverse=True)[1]
         precision = np.float32 if len(level) <= _MAX_SINGLE else np.float64
         for rows in np.split(np.array(same), range(N_LANES, len(same), N_LANES)):
-            member = np.zeros((len(level), N_LANES), dtype=precision)
+            member = new_table(len(level), np.empty(0, precision))
             member[:, : len(rows)] = subsets[rows].T
             bundles.append((rows, level, member))
     return bundles
@@ -77,9 +80,54 @@ def _sort_keys(values: np.ndarray, first: int, n_loci: int) -> np.ndarray:
     return keys
 
 
+@njit(cache=True, nogil=True)
+def _gaps(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Count each locus's values, and mark the loci whose gaps are not those of the one before.
+
+    Neighbours lie on the same reads, so they often lack the same samples and share ranks of age.
+    """
+    n_present, is_new = np.full(len(keys), keys.shape[1]), np.ones(len(keys), dtype=np.bool_)
+    for locus in range(len(keys)):
+        present, same = n_present[locus], locus > 0
+        while present and keys[locus, present - 1] >> 32 == _GAP:
+            present -= 1
+            same &= keys[locus, present] == keys[locus - 1, present]
+        n_present[locus] = present
+        is_new[locus] = not (same and present == n_present[locus - 1])
+    return n_present, is_new
+
+
+@njit(inline="always")
+def _rank_ages(
+    gaps: np.ndarray,
+    level: np.ndarray,
+    member: np.ndarray,
+    at_level: np.ndarray,
+    ranks: np.ndarray,
+    zero: Any,
+) -> Any:
+    """Fill `ranks` for each level of age, without the samples in `gaps`. Sum their squares."""
+    n = younger = squares = zero
+    for each in range(len(at_level)):
+        store(ranks, each, load(at_level, each))
+        n = n + load(at_level, each)
+    for key in gaps:
+        sample = key & _SAMPLE
+        store(ranks, level[sample], load(ranks, level[sample]) - load(member, sample))
+        n = n - load(member, sample)
+    for each in range(len(at_level)):
+        count = load(ranks, each)
+        rank = younger + younger + count - n
+        store(ranks, each, rank)
+        younger, squares = younger + count, squares + count * rank * rank
+    return squares
+
+
 @njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
 def _correlate(
     keys: np.ndarray,
+    n_present: np.ndarray,
+    new_gaps: np.ndarray,
     level: np.ndarray,
     member: np.ndarray,
     rows: np.ndarray,
@@ -91,38 +139,28 @@ def _correlate(
     A rank is taken as the samples below less the samples above, which is whole and has mean zero.
     """
     n_loci, n_samples = keys.shape
-    at_level = np.zeros((level.max() + 1, N_LANES), dtype=member.dtype)
-    age_rank = at_level.copy()
+    at_level = new_table(level.max() + 1, member)
+    age_rank = new_table(len(at_level), member)
     sums = np.zeros((3, n_loci, N_LANES), dtype=member.dtype)
-    zero = everyone = load(at_level, 0)
+    switch = new_table(2, member)
+    switch[1] = 1
+    zero = yy = load(at_level, 0)
     for sample in range(n_samples):
         store(at_level, level[sample], load(at_level, level[sample]) + load(member, sample))
-        everyone = everyone + load(member, sample)
 
     for locus in range(n_loci):
-        for each in range(len(at_level)):
-            store(age_rank, each, load(at_level, each))
-        present, n = n_samples, everyone
-        while present and keys[locus, present - 1] >> 32 == _GAP:
-            present -= 1
-            sample = keys[locus, present] & _SAMPLE
-            store(age_rank, level[sample], load(age_rank, level[sample]) - load(member, sample))
-            n = n - load(member, sample)
-        younger = yy = zero
-        for each in range(len(at_level)):
-            count = load(age_rank, each)
-            rank = younger + younger + count - n
-            store(age_rank, each, rank)
-            yy = yy + count * rank * rank
-            younger = younger + count
+        present = n_present[locus]
+        if new_gaps[locus]:
+            yy = _rank_ages(keys[locus, present:], level, member, at_level, age_rank, zero)
 
         # Both sums run over pairs: each sample with those whose value is strictly lower.
         seen = seen_y = lower = lower_y = xx = xy = zero
         last = _GAP
         for place in range(present):
             value, sample = keys[locus, place] >> 32, keys[locus, place] & _SAMPLE
-            if value != last:
-                lower, lower_y = seen, seen_y
+            # Ties cannot be foreseen, so multiplying by 0 or 1 is quicker than a branch.
+            same, new = load(switch, value == last), load(switch, value != last)
+            lower, lower_y = same * lower + new * seen, same * lower_y + new * seen_y
             inside, y = load(member, sample), load(age_rank, level[sample])
             xy = xy + inside * (y * lower - lower_y)
             xx = xx + inside * lower * (seen + seen + inside - lower)
