@@ -5,7 +5,7 @@ with positive weights and their Cholesky factor pass from one step to the next. 
 by their place in the ranking, and are multiplied by their signs and scaled to unit length.
 
 Most of the work is in finding that the other columns still want no weight. That is screened in
-low precision, and whatever the screen cannot rule out is decided in double precision.
+single precision, and whatever the screen cannot rule out is decided in double precision.
 
 Inner loops run from zero over contiguous slices, which is what lets numba vectorise them.
 """
@@ -19,8 +19,7 @@ from clockbook.models._cross_products import DEPENDENT
 
 # A column enters when its correlation with the residual, on the scale of y, exceeds rounding.
 _OPTIMAL = 1e-11
-_SINGLE_ROUNDING = float(np.finfo(np.float32).eps)
-_UNIT = 32_000  # A correlation of 1, as the screen keeps it: its speed is that of the memory.
+_SINGLE_ROUNDING = float(np.finfo(np.float32).epsneg)
 # The screen covers the columns tried so far, and up to this many more.
 _AHEAD = 64
 
@@ -67,7 +66,7 @@ def empty_set(capacity: int, n_columns: int) -> ActiveSet:
         factor=np.empty((capacity, capacity)),
         coordinates=np.zeros(capacity),
         slots=np.arange(capacity, dtype=np.int64),
-        rows=np.empty((capacity, n_columns), dtype=np.int16),
+        rows=np.empty((capacity, n_columns), dtype=np.float32),
         validation=np.empty((capacity, capacity)),
         validation_sums=np.empty((capacity, 2)),
         scratch=np.empty(capacity),
@@ -82,7 +81,7 @@ def _gather(active: ActiveSet, columns: Columns, place: int, start: int, stop: i
     source, scale = columns.gram[columns.order[member]], columns.scales[member]
     order, scales = columns.order[start:stop], columns.scales[start:stop]
     for j in range(row.size):
-        row[j] = _UNIT * scale * scales[j] * source[order[j]]
+        row[j] = scale * scales[j] * source[order[j]]
 
 
 @_inner
@@ -234,10 +233,11 @@ def _screen(active: ActiveSet, columns: Columns, pulls: np.ndarray) -> None:
     size = active.size[0]
     weights, total = active.rough_weights[:size], 0.0
     for i in range(size):
-        weights[i] = active.weights[i] / _UNIT
+        weights[i] = active.weights[i]
         total += active.weights[i]
     _combine(pulls, active.rows, active.slots, weights)
-    slack = (1 / _UNIT + (size + 2) * _SINGLE_ROUNDING) * total
+    # No product exceeds 1, and `_combine` rounds a sum about once for every four rows.
+    slack = (size / 4 + 12) * _SINGLE_ROUNDING * total
     target, scales = columns.target, columns.scales
     for j in range(pulls.size):
         pulls[j] = target[j] - pulls[j] + slack if scales[j] else 0.0

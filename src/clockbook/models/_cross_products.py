@@ -51,7 +51,7 @@ class CrossProducts:
         self.validation_gram = np.zeros((0, 0))
         self.validation_sums = np.zeros((self.n_columns, 2))
         self._centred: list[np.ndarray] = []
-        self._lock = Lock()
+        self._lock, self._is_complete = Lock(), False
 
     def __reduce__(self) -> tuple[type, tuple[np.ndarray, ...]]:
         """Send workers the data alone: the products can be many times its size."""
@@ -69,6 +69,13 @@ class CrossProducts:
             for edge in edges[1:]:
                 self._add(slice(self.width, edge))
                 self.width = edge
+
+    def complete(self) -> None:
+        """Cover all columns, in the validation data too: many searches need most entries."""
+        self.extend(self.n_columns)
+        with self._lock:
+            if not self._is_complete:
+                self.validation_gram, self._is_complete = self.validation @ self.validation.T, True
 
     def _add(self, new: slice) -> None:
         X, _, X_val, _ = self.data

@@ -108,6 +108,8 @@ class NestedModels:
         signs = np.sign(np.nan_to_num(np.asarray(signs, dtype=np.float64)))
         positions = np.arange(n_columns)[slice(None) if order is None else order]
         if order is None or n_columns <= SHARED_COLUMNS:
+            if order is not None:
+                self._products.complete()
             return self._signed(signs[positions], positions, patience)
         X, y, X_val, y_val = self._products.data
         reordered = NestedModels(X[:, positions], y, X_val[:, positions], y_val)
