@@ -45,7 +45,7 @@ def test_matrices_tell_disorder_from_the_mean(run_chapter, matrix_study, own_sig
     ran = run_chapter(CHAPTER, study=study, **QUICK)
     assert "heterogeneity alone predicts age" in ran.takeaway
     assert ("still beats guessing" in ran.takeaway) == own_signal
-    assert "ME, ElasticNetCV" in ran.body
+    assert "ME, tuned elastic net (ElasticNetCV)" in ran.body
     assert "Tuned elastic net" not in ran.body
     assert "another tissue" not in ran.takeaway + ran.body
     assert "methylation" in set(ran.table("read_clocks")["model"])

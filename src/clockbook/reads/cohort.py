@@ -16,13 +16,6 @@ from clockbook.reads.sources import grouped_sheet, lacks_scores
 from clockbook.reads.tracks import Scoring, Tracks
 from clockbook.study import SequencingSource, Study
 
-_SWABS = (
-    "These are cheek swabs from Chan, Rubbi and Pellegrini (2025), with entropy (ME) and mean "
-    "methylation at each locus. That is another tissue and another score than the paper's, "
-    "which studied blood and did not use ME. The loci were targeted for their link with age, "
-    "and the data come without batches, depths or conversion rates to check."
-)
-
 
 @dataclass(frozen=True)
 class CoverageRule:
@@ -85,11 +78,6 @@ class ReadCohort:
     def simulated(self) -> bool:
         """Whether the data are simulated."""
         return self.source.simulated
-
-    @property
-    def caveat(self) -> str:
-        """What a reader must be told about the cheek swabs of the ``papers`` study; else empty."""
-        return _SWABS if self.study.is_about_papers and self.source.matrices else ""
 
     @property
     def age(self) -> pd.Series:
