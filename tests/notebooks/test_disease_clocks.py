@@ -107,7 +107,7 @@ def test_a_gap_that_is_only_granulocytes_is_named_and_the_rivals_are_recalled(
     samples["cell_lymph"] = 1 - samples["cell_gran"]
     study, settings = blood_study(samples), QUICK | {"n_shuffles": 3}
     rivals = run_chapter("held_out", study=study, **settings).table("held_out").set_index("model")
-    monkeypatch.setattr("clockbook.models.training.NestedModels", None)
+    monkeypatch.setattr("clockbook.models._label_free.NestedModels", None)
     ran = run_chapter("targeted_clock", study=study, **settings)
     frontier = ran.table("frontier").set_index("model")
     ours, count = frontier.loc["targeted"], frontier.loc["age_plus_cells"]
