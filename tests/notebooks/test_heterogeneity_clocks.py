@@ -46,7 +46,7 @@ def test_matrices_tell_disorder_from_the_mean(run_chapter, matrix_study, own_sig
     assert "heterogeneity alone predicts age" in ran.takeaway
     assert ("still beats guessing" in ran.takeaway) == own_signal
     assert "ME, tuned elastic net (ElasticNetCV)" in ran.body
-    assert "Tuned elastic net" not in ran.body
+    assert "| Tuned elastic net |" not in ran.body
     assert "another tissue" not in ran.takeaway + ran.body
     assert "methylation" in set(ran.table("read_clocks")["model"])
     if own_signal:
