@@ -36,7 +36,9 @@ class _OwnKernel(KernelSpecManager):
     def get_kernel_spec(self, kernel_name: str) -> KernelSpec:
         # Quiet, because a kernel logs as an error the interrupt that comes with every shutdown.
         quiet = "--IPKernelApp.log_level=CRITICAL"
-        argv = [sys.executable, "-m", LAUNCHER, "-f", "{connection_file}", quiet]
+        # Imports make many small objects, and collecting them less often saves a third of a second.
+        calm = "--IPKernelApp.code_to_run=__import__('gc').set_threshold(100_000)"
+        argv = [sys.executable, "-m", LAUNCHER, "-f", "{connection_file}", quiet, calm]
         # Jupyter substitutes variables in these values.
         env = {key: value.replace("$", "$$") for key, value in self.environment.items()}
         return KernelSpec(argv=argv, env=env, language="python")

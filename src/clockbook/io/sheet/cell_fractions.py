@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 
 import pandas as pd
@@ -43,20 +44,21 @@ def find_cell_columns(
 
     Columns that the user has named are fractions whatever their sum.
     """
+    numbers = cache(lambda name: _numbers(table[name]))
     known: dict[str, str] = {}
     prefixed: dict[str, str] = {}
     # Of a count and a percentage of one type, the percentage comes last and stays.
     for name in sorted(table.columns, key=lambda name: bool(_SHARE.search(fold(name)))):
         key = _DECORATION.sub("", column_key(name))
         role = next((role for role, names in _TYPES.items() if re.fullmatch(names, key)), None)
-        if (role or fold(name).startswith("cell_")) and _numbers(table[name]).notna().any():
+        if (role or fold(name).startswith("cell_")) and numbers(name).notna().any():
             (known if role else prefixed)[role or fold(name)] = name
     known = {role: name for role, name in known.items() if role not in stated}
     prefixed = {role: name for role, name in prefixed.items() if role not in stated}
     named = {role: name for role, name in stated.items() if role.startswith("cell_") and name}
 
     def miss(columns: Mapping[str, str]) -> float:
-        total = sum(_numbers(table[name]).fillna(0) for name in columns.values())
+        total = sum(numbers(name).fillna(0) for name in columns.values())
         total = pd.Series(total)[lambda total: total > 0]
         return min((total / whole - 1).abs().quantile(0.75) for whole in (1, 100))
 
