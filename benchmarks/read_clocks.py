@@ -2,7 +2,8 @@
 
 Scoring reads has a benchmark of its own. Here each sample's scores are drawn at random and put in
 the cache, from which the four chapters then run as they would on real files, and alongside them
-those of clockbook 0.1.0. That takes about 20 GB of disk while it lasts.
+those of clockbook 0.1.0. Each gets one BLAS thread, as in a build: with more, they spin while they
+wait for a core. That takes about 20 GB of disk while it lasts.
 """
 
 import json
@@ -22,6 +23,7 @@ from benchmarks import read_kernels
 from benchmarks.measure import Cost, Ratio, run_command
 from benchmarks.peers import baseline
 from clockbook.reads.cohort import ReadCohort
+from clockbook.report.kernel import ONE_THREAD
 
 N_SAMPLES, N_LOCI = 182, 2_000_000
 # The share of the CpGs at which the paper had each score.
@@ -127,5 +129,5 @@ def _chapters(
     for notebook in sorted(checkout.glob("notebooks/1[1-4]_*.ipynb")):
         study = ["-p", "study", folder / "study.yml", "-p", "out", folder / name / notebook.stem]
         command = [python, "-m", "papermill", notebook, folder / f"{name}.ipynb", *study]
-        costs[notebook.stem] = run_command(command, env=env)
+        costs[notebook.stem] = run_command(command, env=ONE_THREAD | (env or {}))
     return costs
