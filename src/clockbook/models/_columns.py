@@ -24,7 +24,7 @@ def validated(estimator: BaseEstimator, X: Any, *, reset: bool, **options: Any) 
     X, options = _checked(X, None if reset else estimator), _OPTIONS | options
     is_named = isinstance(X, pd.DataFrame) and X.columns.inferred_type == "string"
     was_named = reset or hasattr(estimator, "feature_names_in_")
-    if not (is_named and was_named and X.columns.is_unique and X.to_numpy().dtype.kind == "f"):
+    if not (is_named and was_named and X.to_numpy().dtype.kind == "f"):
         return validate_data(estimator, X, reset=reset, **options)
     # Given the table, scikit-learn would inspect each column, which takes longer than a fit.
     if reset:
@@ -37,6 +37,11 @@ def _checked(X: ArrayLike, estimator: BaseEstimator | None = None) -> ArrayLike:
     """Refuse probes that are not betas, or not columns; put them in a fitted estimator's order."""
     names = getattr(estimator, "feature_names_in_", None)
     if isinstance(X, pd.DataFrame):
+        if not X.columns.is_unique:
+            raise InputError(
+                f"The betas' columns must be unique, but {X.columns[X.columns.duplicated()][0]!r} "
+                "appears more than once. Keep one of each."
+            )
         has_probes = any(is_probe(str(name)) for name in X.columns[:1]) or _probes(X.columns).any()
         if not has_probes and _probes(X.index).any():
             raise InputError("The betas have probes as rows. Give samples by CpGs: use betas.T.")
