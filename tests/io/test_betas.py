@@ -148,6 +148,12 @@ def test_epic_v2_replicates_are_averaged_over_their_values(save):
     assert read_betas(path, cpgs=CPGS[:1]).to_numpy().ravel() == pytest.approx([0.1, 0.4])
 
 
+@pytest.mark.parametrize("cpgs", [CPGS[1], {CPGS[1]}, pd.Index(CPGS[1:2]), iter(CPGS[1:2])])
+def test_a_wanted_cpg_may_come_alone_or_in_any_collection(save, cpgs):
+    chosen = read_betas(save(EXPECTED.T.to_csv()), cpgs=cpgs)
+    assert chosen.to_dict("list") == {CPGS[1]: [0.2, 0.5]}
+
+
 def test_one_sample_without_a_header_is_named_by_its_file(save):
     betas = read_betas(save("<1>\t0.1\n<2>\t0.2\n"))
     assert betas.loc["betas"].tolist() == pytest.approx([0.1, 0.2])

@@ -93,7 +93,8 @@ def _is_tidy(frame: pd.DataFrame) -> bool:
 
 
 def _as_index(cpgs: Iterable[str] | None) -> pd.Index | None:
-    return None if cpgs is None else pd.Index(list(cpgs), dtype="str").unique()
+    names = [cpgs] if isinstance(cpgs, str) else cpgs
+    return None if names is None else pd.Index(names, dtype="str").unique()
 
 
 def _collect(
