@@ -154,6 +154,11 @@ def test_a_wanted_cpg_may_come_alone_or_in_any_collection(save, cpgs):
     assert chosen.to_dict("list") == {CPGS[1]: [0.2, 0.5]}
 
 
+def test_a_store_takes_a_lone_name_for_one_cpg(save):
+    chosen = open_betas(save(EXPECTED.T.to_csv())).select(CPGS[1])
+    pd.testing.assert_frame_equal(chosen, EXPECTED[CPGS[1:2]])
+
+
 def test_one_sample_without_a_header_is_named_by_its_file(save):
     betas = read_betas(save("<1>\t0.1\n<2>\t0.2\n"))
     assert betas.loc["betas"].tolist() == pytest.approx([0.1, 0.2])

@@ -11,6 +11,7 @@ from clockbook.arrays.repeats import link_repeats
 from clockbook.arrays.roles import ROLES, SHARES, assign_roles, complete_roles
 from clockbook.cache import fingerprint
 from clockbook.errors import InputError, Unsupported, check_choice
+from clockbook.io.matrix.probes import cpg_index
 from clockbook.io.matrix.store import BetaStore, open_betas
 from clockbook.io.sample_ids import match_samples
 from clockbook.io.sheet.samples import left_out_note, read_samples
@@ -86,9 +87,7 @@ class Cohort:
 
     def betas(self, cpgs: Iterable[str]) -> pd.DataFrame:
         """Read samples by ``cpgs``, as float32, with NaN where a source lacks a CpG."""
-        names = pd.Index(
-            cpgs if isinstance(cpgs, pd.Index) else list(cpgs), dtype="str", name="cpg"
-        )
+        names = cpg_index(cpgs)
         # CpG-major like the stores, so that each CpG's values lie together.
         values = np.empty((len(names), len(self)), dtype=np.float32)
         for source, store in self.stores.items():

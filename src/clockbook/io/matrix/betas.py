@@ -15,6 +15,7 @@ from clockbook.io.matrix.probes import (
     ProbeFilter,
     average_replicates,
     check_unique,
+    cpg_index,
     without_suffixes,
 )
 from clockbook.io.matrix.scale import check_scale
@@ -93,8 +94,7 @@ def _is_tidy(frame: pd.DataFrame) -> bool:
 
 
 def _as_index(cpgs: Iterable[str] | None) -> pd.Index | None:
-    names = [cpgs] if isinstance(cpgs, str) else cpgs
-    return None if names is None else pd.Index(names, dtype="str").unique()
+    return None if cpgs is None else cpg_index(cpgs).unique()
 
 
 def _collect(

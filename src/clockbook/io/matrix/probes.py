@@ -109,6 +109,11 @@ def cpg_names(names: Iterable[str]) -> pd.Index:
     return without_suffixes(_respell(_strings(names)))
 
 
+def cpg_index(cpgs: Iterable[str]) -> pd.Index:
+    """Take the CpGs that a caller asks for: one name, or any collection of them."""
+    return pd.Index([cpgs] if isinstance(cpgs, str) else cpgs, dtype="str", name="cpg")
+
+
 def check_unique(probes: pd.Index, source: str | Path) -> None:
     """Refuse a matrix that gives a probe twice, or none at all."""
     if probes.empty:

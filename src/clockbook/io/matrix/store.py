@@ -16,7 +16,7 @@ from clockbook.cache import cache_folder, cached_folder, code_digest
 from clockbook.errors import InputError
 from clockbook.io.containers import file_format
 from clockbook.io.matrix.blocks import open_matrix, replicates_note
-from clockbook.io.matrix.probes import average_replicates, check_unique, without_suffixes
+from clockbook.io.matrix.probes import average_replicates, check_unique, cpg_index, without_suffixes
 from clockbook.io.matrix.scale import check_scale
 
 _VALUES, _CPGS, _ABOUT = "betas.float32", "cpgs.arrow", "about.json"
@@ -59,9 +59,7 @@ class BetaStore:
 
     def select(self, cpgs: Iterable[str]) -> pd.DataFrame:
         """Read samples by ``cpgs`` as float32, in the order given. An absent CpG is all NaN."""
-        names = pd.Index(
-            cpgs if isinstance(cpgs, pd.Index) else list(cpgs), dtype="str", name="cpg"
-        )
+        names = cpg_index(cpgs)
         rows = self._rows.to_numpy()
         if not names.equals(self.cpgs):
             rows = np.append(rows, -1)[self.cpgs.get_indexer(names)]
